@@ -1,0 +1,1 @@
+"""The kinds of input, each brought to sessions in three splits."""
