@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dataset_atomic.engine import Database, connect
 from dataset_atomic.errors import InputError
 from dataset_atomic.folder import (
     holds_dataset,
+    is_users_own,
     read_manifest,
     replacement,
     workspace,
@@ -24,10 +26,10 @@ REVISION = 1
 
 @dataclass(frozen=True)
 class Source:
-    """Something to convert. Nothing is read until `read` is called, with a scratch folder."""
+    """Something to convert. Nothing is read until `read` is called, with an empty database."""
 
     title: str
-    read: Callable[[Path], Conversion]
+    read: Callable[[Database], Conversion]
     files: Sequence[Path] = ()
     settings: object = None
     published: dict[str, int] = field(default_factory=dict)
@@ -45,6 +47,9 @@ def convert(source: Source, name: str, data_path: Path) -> Report:
     """Write the dataset `data_path/name`, in place of an earlier conversion of that name."""
     if not name or name.startswith(".") or Path(name).name != name:
         raise InputError(f"--name takes a plain folder name, not {name!r}")
+    for path in source.files:
+        if not path.is_file():
+            raise InputError(f"{path} is {'not a regular file' if path.exists() else 'missing'}")
     folder = data_path / name
     if holds_dataset(folder) and not read_manifest(folder):
         raise InputError(f"{folder} holds atomic files from elsewhere; choose another --name")
@@ -57,8 +62,8 @@ def refresh(source: Source, folder: Path) -> Path:
     fingerprint = source.fingerprint()
 
     def is_current() -> bool:
-        return holds_dataset(folder) and (
-            read_manifest(folder).get("fingerprint") in (fingerprint, None)
+        return is_users_own(folder) or (
+            holds_dataset(folder) and read_manifest(folder)["fingerprint"] == fingerprint
         )
 
     if not is_current():
@@ -69,7 +74,7 @@ def refresh(source: Source, folder: Path) -> Path:
 
 
 def _write(source: Source, folder: Path, scratch: Path, fingerprint: str | None) -> Report:
-    with replacement(folder, scratch) as draft:
-        report = write_dataset(draft, source.read(scratch), source.title, source.published)
+    with replacement(folder, scratch) as draft, connect(scratch) as db:
+        report = write_dataset(draft, source.read(db), source.title, source.published)
         write_manifest(draft, report, fingerprint)
     return report

@@ -41,28 +41,31 @@ def cache_folder(dataset: str) -> Path:
     return Path(root).expanduser() / dataset
 
 
-def fetch(dataset: str) -> None:
-    """See to it that the cache folder holds the published files, downloading what it lacks."""
+def verify(dataset: str) -> None:
+    """Refuse a cached file that is not the published one. Pooch would overwrite it."""
     base_url, checksums = DOWNLOADS[dataset]
     for name, checksum in checksums.items():
-        path, url = cache_folder(dataset) / name, base_url + name
-        if not path.exists():
-            _download(url, checksum, path)
-        elif hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
-            # Left to pooch, a file that may be the user's own would be overwritten.
+        path = cache_folder(dataset) / name
+        if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
             raise InputError(
-                f"{path} is not the published file; replace it with {url}, "
+                f"{path} is not the published file; replace it with {base_url + name}, "
                 "or give your own data a name with `convert srgnn`"
             )
 
 
-def _download(url: str, checksum: str, path: Path) -> None:
-    import pooch  # slow to import, and seldom needed
+def fetch(dataset: str) -> None:
+    """Download the files that the cache folder lacks."""
+    base_url, checksums = DOWNLOADS[dataset]
+    folder = cache_folder(dataset)
+    missing = [name for name in checksums if not (folder / name).exists()]
+    for done, name in enumerate(missing):
+        import pooch  # slow to import, and seldom needed
 
-    try:
-        pooch.retrieve(url, checksum, fname=path.name, path=path.parent)
-    except (OSError, ValueError) as error:
-        cause = type(error).__name__ if isinstance(error, OSError) else "wrong checksum"
-        raise InputError(
-            f"the download failed ({cause}); get {url} and save it as {path}"
-        ) from None
+        try:
+            pooch.retrieve(base_url + name, checksums[name], fname=name, path=folder)
+        except (OSError, ValueError) as error:
+            cause = type(error).__name__ if isinstance(error, OSError) else "wrong checksum"
+            urls = " and ".join(base_url + name for name in missing[done:])
+            raise InputError(
+                f"cannot download {dataset} ({cause}); save {urls} in {folder}"
+            ) from None

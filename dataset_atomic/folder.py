@@ -45,6 +45,11 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def is_users_own(folder: Path) -> bool:
+    """Whether the user made or converted this dataset. Only a cached one has a fingerprint."""
+    return holds_dataset(folder) and not read_manifest(folder).get("fingerprint")
+
+
 def write_manifest(folder: Path, report: Report, fingerprint: str | None) -> None:
     manifest = {"format": FORMAT, "fingerprint": fingerprint, **asdict(report)}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
@@ -53,6 +58,7 @@ def write_manifest(folder: Path, report: Report, fingerprint: str | None) -> Non
 @contextmanager
 def workspace(folder: Path) -> Iterator[Path]:
     """Scratch space on the folder's own disk, held by one process at a time."""
+    folder = folder.resolve()  # a link stays a link
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = folder.with_name(f".{folder.name}.work")
     with FileLock(folder.with_name(f".{folder.name}.lock")):
@@ -70,6 +76,7 @@ def replacement(folder: Path, scratch: Path) -> Iterator[Path]:
     draft = scratch / "new" / folder.name
     draft.mkdir(parents=True)
     yield draft
+    folder = folder.resolve()
     if folder.exists():
         folder.rename(scratch / "old")
     draft.rename(folder)

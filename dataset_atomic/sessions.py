@@ -1,6 +1,6 @@
 """What every source is brought to before it is written: sessions, in three splits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Session(NamedTuple):
 class Conversion:
     """Sessions by split, oldest first, and an account of the rows that they came from."""
 
-    splits: dict[str, Iterable[Session]]
+    splits: Mapping[str, Iterable[Session]]
     rows_read: int
     dropped: dict[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()

@@ -1,6 +1,5 @@
 """Sessions to atomic files: every prefix with its next click is a row."""
 
-import csv
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from dataset_atomic.ids import escape
 from dataset_atomic.report import Counts, Report
 from dataset_atomic.sessions import MAX_PREFIX, SPLITS, Conversion, Session
 
-HEADER = ("session_id:token", "item_id_list:token_seq", "item_id:token")
+HEADER = "session_id:token\titem_id_list:token_seq\titem_id:token\n"
 
 RECBOLE_SETTINGS = """\
 # With these settings RecBole reads the files in this folder, and needs no plugin.
@@ -55,17 +54,20 @@ def _write_split(path: Path, sessions: Iterable[Session]) -> tuple[Counts, set[s
     items: set[str] = set()
     count = examples = repeats = longest = 0
     with path.open("w", encoding="utf-8", newline="") as file:
-        # RecBole reads with pandas, so a field that holds a quotation mark has to be quoted.
-        rows = csv.writer(file, delimiter="\t", lineterminator="\n")
-        rows.writerow(HEADER)
+        file.write(HEADER)
         for session in sessions:
-            id, tokens = escape(session.id), list(map(token_of, session.items))
+            id, tokens = _field(escape(session.id)), list(map(token_of, session.items))
             for end in range(session.first_target, len(tokens)):
                 prefix, target = tokens[max(end - MAX_PREFIX, 0) : end], tokens[end]
-                rows.writerow((id, " ".join(prefix), target))
+                file.write(f"{id}\t{_field(' '.join(prefix))}\t{_field(target)}\n")
                 repeats += target in prefix
             count += 1
             examples += len(tokens) - session.first_target
             longest = max(longest, len(tokens) - 1)
             items.update(tokens[max(session.first_target - MAX_PREFIX, 0) :])
     return Counts(count, examples, len(items), repeats, min(longest, MAX_PREFIX)), items
+
+
+def _field(text: str) -> str:
+    """RecBole reads with pandas, for which a quotation mark has to stand in a quoted field."""
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text

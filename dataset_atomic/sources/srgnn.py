@@ -11,10 +11,10 @@ from dataset_atomic.sessions import Conversion, Session, with_validation
 TRAIN_SESSIONS, TRAIN_EXAMPLES, TEST_EXAMPLES = "all_train_seq.txt", "train.txt", "test.txt"
 
 
-def srgnn(folder: Path) -> Source:
+def srgnn(path: Path) -> Source:
     # Where both are there, the examples are what SR-GNN trains on: they may end mid-session.
-    train = folder / (TRAIN_EXAMPLES if (folder / TRAIN_EXAMPLES).exists() else TRAIN_SESSIONS)
-    return pickles(train, folder / TEST_EXAMPLES)
+    train = path / (TRAIN_EXAMPLES if (path / TRAIN_EXAMPLES).exists() else TRAIN_SESSIONS)
+    return pickles(train, path / TEST_EXAMPLES)
 
 
 def pickles(train: Path, test: Path) -> Source:
@@ -41,7 +41,7 @@ def _sessions(path: Path) -> tuple[list[Session], int]:
         if path.name == TRAIN_SESSIONS:
             return [Session("", _ids(items)) for items in content], len(content)
         prefixes, targets = content
-        examples = [_ids(p + [t]) for p, t in zip(prefixes, targets, strict=True)]  # noqa: RUF005
+        examples = [_ids(p) + _ids([t]) for p, t in zip(prefixes, targets, strict=True)]
         if not all(prefixes):
             raise ValueError
     except (TypeError, ValueError):

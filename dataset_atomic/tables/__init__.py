@@ -1,0 +1,1 @@
+"""Reading a table of events as people save it: its text, its columns and its times."""
