@@ -63,12 +63,15 @@ def prepare(dataset: str, data_path: Path, options: Mapping[str, object] = {}) -
 def _locate(dataset: str, data_path: Path) -> Path:
     if dataset in NAMED:
         return data_path / dataset
-    candidates = (data_path / dataset, Path(dataset).expanduser().absolute())
-    # A bare name means the folder under data_path, and a file the one in the working folder.
-    for path in [*filter(holds_dataset, candidates), *filter(Path.is_file, candidates[::-1])]:
-        return path
-    if candidates[0].is_dir() and dataset:
-        raise InputError(f"{candidates[0]} holds no .inter file; `convert` writes them")
+    stored, given = data_path / dataset, Path(dataset).expanduser().absolute()
+    for folder in (stored, given):
+        if holds_dataset(folder):
+            return folder
+    for file in (given, stored):
+        if file.is_file():
+            return file
+    if stored.is_dir():
+        raise InputError(f"{stored} holds no .inter file; `convert` writes them")
     if Path(dataset).stem != dataset:
         raise InputError(f"{dataset} is neither a log file nor a folder of atomic files")
     present = [path.name for path in data_path.glob("*") if holds_dataset(path)]

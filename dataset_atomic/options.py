@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import duckdb
+
 from dataset_atomic.errors import InputError, unknown_name
 from dataset_atomic.tables.times import UNITS
 
@@ -51,6 +53,11 @@ def _event_types(text: str) -> list[str]:
 
 
 def _time_format(text: str) -> str:
+    with duckdb.connect() as db:
+        try:
+            db.execute("SELECT try_strptime('', ?)", [text])
+        except duckdb.Error:
+            raise ValueError from None
     return _checked(text, text in UNITS or "%" in text)
 
 

@@ -55,9 +55,7 @@ class Pipeline:
             raise InputError(f"{self.title}: nothing is left after dropping {self._account()}")
 
     def run(self, notes: Sequence[str] = ()) -> Conversion:
-        too_long = f"greatest(strlen(item), strlen(session)) > {MAX_ID_BYTES}"
-        if value(self.db, f"SELECT count(*) FROM clicks WHERE {too_long}"):
-            raise InputError(f"{self.title} has an id beyond the limit of {MAX_ID_BYTES:,} bytes")
+        self._check_ids()
         self._cut()
         self._date()
         self._filter()
@@ -66,6 +64,15 @@ class Pipeline:
         self._split_valid()
         splits = {name: self._sessions(name) for name in SPLITS}
         return Conversion(splits, self.rows_read, self.dropped, notes)
+
+    def _check_ids(self) -> None:
+        for role in ("session", "item"):
+            too_long = f"SELECT {role} FROM clicks WHERE strlen({role}) > {MAX_ID_BYTES} LIMIT 1"
+            if id := value(self.db, too_long):
+                raise InputError(
+                    f"{self.title}: the {role} id that starts {id[:40]!r} is beyond the limit "
+                    f"of {MAX_ID_BYTES:,} bytes"
+                )
 
     def _cut(self) -> None:
         if top := self.rules.top_items:

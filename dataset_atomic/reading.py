@@ -14,6 +14,7 @@ from dataset_atomic.ids import unescape
 from dataset_atomic.sessions import SPLITS, latest_tenth
 from dataset_atomic.tables.layout import Layout
 from dataset_atomic.tables.table import open_table
+from dataset_atomic.tables.text import damaged, ends_mid_line
 
 LAYOUT = Layout(
     {
@@ -48,7 +49,10 @@ class Dataset:
 
 def read_dataset(folder: Path) -> Dataset:
     """Without validation rows, the latest tenth of the training sessions validates."""
-    read_manifest(folder)  # refuses a later format
+    if read_manifest(folder):  # then we wrote the files, and ended every line
+        for path in folder.glob("*.inter"):
+            if ends_mid_line(path):
+                raise damaged(path, "its last line has no line end")
     with TemporaryDirectory() as scratch, connect(Path(scratch)) as db:
         present = [split for split in SPLITS if _load(db, split_file(folder, split), split)]
         tokens = _number_items(db, present)
@@ -73,7 +77,7 @@ def _load(db: Database, path: Path, split: str) -> bool:
         THEN trim(regexp_replace(prefix, ' +', ' ', 'g')) ELSE prefix END"""
     table.load(split, f'hash("{owner}") AS session, {tidy} AS prefix, trim(item) AS item')
     is_empty = "(prefix != '' AND item != '') IS NOT TRUE"
-    table.refuse(split, is_empty, "0", "the prefix or the target is empty")
+    table.refuse(split, is_empty, "the prefix or the target is empty")
     has_rows = bool(value(db, f"SELECT count(*) FROM {split}"))
     if not has_rows and split != "valid":
         raise InputError(f"{path} has no rows")

@@ -13,7 +13,7 @@ from dataset_atomic.pipeline import Pipeline, Rules
 from dataset_atomic.sessions import Conversion
 from dataset_atomic.tables.layout import USUAL_NAMES, Layout
 from dataset_atomic.tables.table import open_table
-from dataset_atomic.tables.times import finish_times, time_columns
+from dataset_atomic.tables.times import as_text, finish_times, time_columns
 
 DEFAULT_GAP = 30 * 60
 
@@ -43,7 +43,9 @@ class LogReader:
         finish_times(table, "clicks", self.time_format)
         if "order" in table.columns:
             unordered = "micros IS NOT NULL AND isfinite(step) IS NOT TRUE"
-            table.refuse("clicks", unordered, "0", "the column that orders clicks has no number")
+            table.refuse(
+                "clicks", unordered, f"{table.header[table.columns['order']]} is no number"
+            )
 
         pipeline = Pipeline(db, str(path), rules)
         if self.keep:
@@ -98,8 +100,6 @@ def _layout(given: Mapping[str, Any]) -> Layout:
 
 
 def _period(db: Database) -> str:
-    first, last = (f"try(make_timestamp({end}))::VARCHAR" for end in ("first", "last"))
     ends = "SELECT min(micros) AS first, max(micros) AS last FROM clicks"
-    return str(
-        value(db, f"SELECT concat('Times: ', {first}, ' to ', {last}, ' UTC') FROM ({ends})")
-    )
+    first, last = value(db, f"SELECT ({as_text('first')}, {as_text('last')}) FROM ({ends})")
+    return f"Times: {first} to {last} UTC"

@@ -44,4 +44,4 @@ def lastfm(path: Path) -> Source:
 
 
 def _preset(dataset: str, path: Path, layout: Layout, rules: Rules) -> Source:
-    return replace(LogReader(layout, rules).source(path), published=PUBLISHED[dataset])
+    return replace(LogReader(layout, rules).source(path), published=PUBLISHED.get(dataset, {}))

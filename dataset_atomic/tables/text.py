@@ -5,12 +5,15 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from dataset_atomic.errors import InputError
+from dataset_atomic.tables.layout import Layout
 
 MAX_LINE_BYTES = 2_000_000
+SEPARATORS = ",;\t|"
 
 
 class Row(NamedTuple):
@@ -20,6 +23,15 @@ class Row(NamedTuple):
 
 def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+def ends_mid_line(path: Path) -> bool:
+    """A cut in the last field leaves a row that looks whole. Gzip notices a cut by itself."""
+    if is_gzipped(path):
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 2, 0))
+        return not set(file.read()) & set(b"\r\n")
 
 
 @contextmanager
@@ -35,11 +47,15 @@ def open_text(path: Path, encoding: str, errors: str = "strict") -> Iterator[Tex
         raise damaged(path, str(error)) from None
 
 
-def numbered_rows(path: Path, encoding: str, separator: str, quoted: bool) -> Iterator[Row]:
+def numbered_rows(
+    path: Path, layout: Layout, separator: str, lines: int | None = None
+) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     # Stray bytes matter only in the columns that are used, and DuckDB checks those.
-    with open_text(path, encoding, errors="replace") as file:
-        reader = csv.reader(file, delimiter=separator, quotechar='"' if quoted else None)
+    with open_text(path, layout.encoding, errors="replace") as file:
+        reader = csv.reader(
+            islice(file, lines), delimiter=separator, quotechar='"' if layout.quoted else None
+        )
         for cells in reader:
             yield Row(reader.line_num, cells)
 

@@ -35,20 +35,24 @@ def time_columns(time_format: str | None) -> tuple[str, dict[str, object]]:
     return f"{micros} AS micros, {unread} AS unread", parameters
 
 
+def as_text(micros: str) -> str:
+    return f"try(make_timestamp({micros}))::VARCHAR"
+
+
 def finish_times(table: Table, name: str, time_format: str | None) -> None:
     """Read the times that need a look at the whole column, and refuse those that are left."""
     if time_format is None:
         _read_year_last(table, name)
     advice = "; mend it, or pass --time_format" if table.layout.has_options else ""
-    table.refuse(name, "unread IS NOT NULL", "unread", "cannot read the time {!r:.60}" + advice)
+    table.refuse(name, "unread IS NOT NULL", f"cannot be read as a time{advice}", shown="unread")
 
     # Small numbers alone count from a start of the user's own. Among real dates they are damage.
     is_dated = f"micros BETWEEN {_YEAR_1980} AND {_YEAR_2100}"
     if time_format is None:
         any_dated = value(table.db, f"SELECT bool_or({is_dated}) FROM {name}")
         stray = f"NOT {is_dated}" if any_dated else f"abs(micros) > {_YEAR_2100}"
-        fault = "the time reads as {}, so it is cut short or in an unusual form" + advice
-        table.refuse(name, stray, "try(make_timestamp(micros))::VARCHAR", fault)
+        fault = f"is an unlikely time, so it is cut short or in an unusual form{advice}"
+        table.refuse(name, stray, fault, shown=as_text("micros"))
 
 
 def _read_year_last(table: Table, name: str) -> None:
