@@ -1,0 +1,143 @@
+"""Training examples a second, against unmodified RecBole's SRGNN on the same data.
+
+    python benchmarks/training_speed.py [--dataset=diginetica]
+
+Run it on an idle machine. Each contender has a process of its own, and the rounds alternate, so
+that a change in the machine's speed reaches all of them alike.
+"""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count, islice
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+from dataset_atomic import prepare, read_dataset
+
+BASELINE = "RecBole's SRGNN"
+BATCH_SIZE = 512
+BASELINE_PREFIX = 20
+WARM_UP_SECONDS = 3
+CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "RNMSR": ("RNMSR", {}),
+    "RNMSR --softmax=full": ("RNMSR", {"softmax": "full"}),
+    "PEN4Rec": ("PEN4Rec", {}),
+    "PEN4Rec --softmax=full": ("PEN4Rec", {"softmax": "full"}),
+}
+
+_train_a_little: Callable[[], int]  # set in each worker; returns how many examples it used
+
+
+def start_ours(folder: Path, model: str, options: dict[str, Any]) -> None:
+    global _train_a_little
+    from recbole_repeat.host.config import IsolatedConfig
+    from recbole_repeat.training.fitting import Fitting
+    from recbole_repeat.training.plan import Plan, model_class
+
+    dataset = read_dataset(folder)
+    plan = Plan.resolve(model, dataset.name, options | {"train_batch_size": BATCH_SIZE})
+    config = IsolatedConfig(model_class(model), plan.settings)
+    trainer, loader = Fitting(config, dataset).start(config, [dataset.train, dataset.valid])
+    batches = (batch for epoch in count() for batch in loader.epoch(epoch))
+
+    def train_a_little() -> int:
+        batch, recency = next(batches)
+        trainer.step(batch, recency).item()
+        return len(batch)
+
+    _train_a_little = train_a_little
+
+
+def start_baseline(folder: Path) -> None:
+    """RecBole's own dataset, loader, model and trainer, with only the repairs that let it load."""
+    global _train_a_little
+    import recbole_repeat
+
+    recbole_repeat.register()
+    from recbole.config import Config
+    from recbole.data import create_dataset, data_preparation
+    from recbole.model.sequential_recommender import SRGNN
+    from recbole.trainer import Trainer
+
+    Path("cut").mkdir()
+    for split in ("train", "valid", "test"):
+        lines = cut_prefixes(folder / f"{folder.name}.{split}.inter")
+        Path(f"cut/cut.{split}.inter").write_text("".join(lines), encoding="utf-8")
+    sys.argv = sys.argv[:1]  # Config would read our options
+    settings = {
+        "data_path": ".",
+        "benchmark_filename": ["train", "valid", "test"],
+        "USER_ID_FIELD": "session_id",
+        "load_col": None,
+        "alias_of_item_id": ["item_id_list"],
+        "train_neg_sample_args": None,
+        "embedding_size": 100,
+        "train_batch_size": BATCH_SIZE,
+    }
+    config = Config(SRGNN, "cut", config_dict=settings)
+    loader, _, _ = data_preparation(config, create_dataset(config))
+    trainer = Trainer(config, SRGNN(config, loader.dataset).to(config["device"]))
+    batches = (batch for _ in count() for batch in loader)
+
+    def train_a_little() -> int:
+        few = list(islice(batches, 2))
+        trainer._train_epoch(few, 0)
+        return sum(map(len, few))
+
+    _train_a_little = train_a_little
+
+
+def cut_prefixes(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8") as file:
+        for line in file:
+            session, prefix, target = line.split("\t")
+            yield "\t".join([session, " ".join(prefix.split()[-BASELINE_PREFIX:]), target])
+
+
+def examples_a_second(seconds: float) -> float:
+    start, examples = perf_counter(), 0
+    while perf_counter() - start < seconds:
+        examples += _train_a_little()
+    return examples / (perf_counter() - start)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="diginetica")
+    parser.add_argument("--data_path", type=Path, default=Path("dataset"))
+    parser.add_argument("--seconds", type=float, default=5, help="for each contender, each round")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    folder = prepare(options.dataset, options.data_path).resolve()
+
+    starts: dict[str, tuple[Any, ...]] = {BASELINE: (start_baseline, folder)}
+    starts |= {name: (start_ours, folder, *entry) for name, entry in CONTENDERS.items()}
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch:  # RecBole writes to the working folder
+        workers = {name: ProcessPoolExecutor(1, spawn, os.chdir, (scratch,)) for name in starts}
+        for name, worker in workers.items():
+            worker.submit(*starts[name]).result()
+            worker.submit(examples_a_second, WARM_UP_SECONDS).result()
+        rates: dict[str, list[float]] = {name: [] for name in workers}
+        for _ in range(options.rounds):
+            for name, worker in workers.items():
+                rates[name].append(worker.submit(examples_a_second, options.seconds).result())
+        for worker in workers.values():
+            worker.shutdown()
+
+    print(f"{options.dataset}: median training examples a second of {options.rounds} rounds")
+    for name, measured in rates.items():
+        ratio = median(measured) / median(rates[BASELINE])
+        spread = f"{min(measured):,.0f} to {max(measured):,.0f}"
+        print(f"{name:<26}{median(measured):>9,.0f}{ratio:>7.1f}x   ({spread})")
+
+
+if __name__ == "__main__":
+    main()

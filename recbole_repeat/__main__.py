@@ -1,0 +1,3 @@
+from recbole_repeat.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,32 @@
+"""The `recbole-repeat` command. Each subcommand is a module here that parses and prints."""
+
+import sys
+from importlib import import_module
+
+from dataset_atomic import InputError, unknown_name
+
+COMMANDS = {
+    "train": "train a model and score it on the test set",
+    "convert": "turn a click log or a benchmark's files into atomic files",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run one subcommand and return the exit code."""
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        print("usage: recbole-repeat COMMAND [--help] ...\n")
+        for name, job in COMMANDS.items():
+            print(f"  {name:<11}{job}")
+        return 0
+    try:
+        if command not in COMMANDS:
+            raise unknown_name("command", command, COMMANDS)
+        import_module(f"{__name__}.{command}").main(arguments)
+    except (InputError, OSError, FloatingPointError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    return 0

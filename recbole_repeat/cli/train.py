@@ -1,0 +1,74 @@
+"""`recbole-repeat train`, which `run.py` also calls."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+import recbole_repeat
+from recbole_repeat.cli.parsing import parse_settings
+from recbole_repeat.settings.properties import published_figures
+
+HELP = """\
+usage: recbole-repeat train --model=MODEL --dataset=DATASET [--key=value ...]
+
+Train a model, score it on the test set and write a run folder.
+
+  --model             RNMSR, PEN4Rec, or one of RecBole's sequential models, such as SRGNN
+  --dataset           demo, diginetica, yoochoose1_64, or a folder under --data_path
+  --recipe            tuned (the default) or paper
+  --fit               validate, all or refit: what the final model learns from
+  --softmax           sampled or full: how training scores the catalogue
+  --epochs, --seed    as in RecBole
+  --metrics, --topk   further RecBole metrics and list lengths, such as NDCG and 5,10
+  --config_files      YAML files of settings; options win over them
+  --data_path         where atomic files are kept (default: dataset)
+  --output            the run folder (default: a new one under saved)
+  --resume            continue the unfinished run in --output
+  --save_predictions  also write the best 20 items for each test example
+
+docs/settings.md lists every setting."""
+
+LABELS = {"hit@20": "P@20 (%)", "mrr@20": "MRR@20 (%)"}
+
+
+def main(argv: list[str]) -> None:
+    if not argv or {"-h", "--help"} & set(argv):
+        print(HELP)
+        return
+    print_result(recbole_repeat.run(**parse_settings(argv)))
+
+
+def print_result(result: dict[str, Any]) -> None:
+    sources = {"Validation": result["valid"], "Test": result["test"]}
+    columns = {name: figures for name, figures in sources.items() if figures}
+    table = Table("", box=box.SIMPLE_HEAD)
+    metrics = list(next(iter(columns.values()), ()))
+    if paper := published_figures(result):
+        columns["Paper"] = paper
+    for name in columns:
+        table.add_column(name, justify="right")
+    for metric in metrics:
+        cells = (format_figure(metric, figures.get(metric)) for figures in columns.values())
+        table.add_row(LABELS.get(metric, metric), *cells)
+
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    dataset = result["dataset"] + (" (synthetic data)" if result["dataset"] == "demo" else "")
+    model = result["model"] + (f" ({result['variant']})" if result["variant"] else "")
+    console.print(
+        f"{model} on {dataset}: {result['recipe']} recipe, seed {result['seed']}, "
+        f"epochs {result['epochs']}, {result['seconds']['total']:.0f} s"
+    )
+    if metrics:
+        console.print(table)
+        console.print("P@20 is RecBole's Hit@20, with the whole catalogue ranked.")
+    console.print(f"Run folder: {result['output']}")
+
+
+def format_figure(metric: str, value: float | None) -> str:
+    if value is None:
+        return ""
+    if metric == "examples":
+        return f"{value:,}"
+    return f"{100 * value:.2f}" if metric in LABELS else f"{value:.4f}"

@@ -1,0 +1,1 @@
+"""From atomic files to batches: examples in flat arrays, loaders, and collation."""

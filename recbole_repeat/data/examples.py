@@ -1,0 +1,80 @@
+"""Examples in flat arrays, so that memory follows the clicks and not the longest session."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from dataset_atomic import Split
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Prefixes and their next clicks, oldest first.
+
+    The public methods after `padded` are what RecBole's models and metrics ask of a dataset.
+    """
+
+    clicks: Tensor  # every prefix, end to end
+    offsets: Tensor  # where each prefix starts, then where the last ends
+    targets: Tensor
+    item_num: int  # as in RecBole, this counts the padding id
+    width: int  # how many of a prefix's latest clicks a batch holds
+
+    @classmethod
+    def from_splits(
+        cls, splits: list[Split], item_num: int, width: int, device: torch.device
+    ) -> Self:
+        lengths = np.concatenate([[0], *(np.diff(split.offsets) for split in splits)])
+        clicks = np.concatenate([split.clicks for split in splits])
+        targets = np.concatenate([split.targets for split in splits])
+        arrays = (clicks, lengths.cumsum(), targets.astype(np.int64))
+        clicks_, offsets, targets_ = (torch.from_numpy(array).to(device) for array in arrays)
+        return cls(clicks_, offsets, targets_, item_num, width)
+
+    @classmethod
+    def from_padded(cls, lists: Tensor, lengths: Tensor, targets: Tensor, item_num: int) -> Self:
+        is_click = torch.arange(lists.size(1), device=lists.device) < lengths[:, None]
+        offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        return cls(lists[is_click], offsets, targets, item_num, lists.size(1))
+
+    @classmethod
+    def none(cls, item_num: int, width: int) -> Self:
+        """A catalogue alone, which is all that a stored model needs."""
+        nothing = torch.zeros(0, dtype=torch.long)
+        return cls(nothing, torch.zeros(1, dtype=torch.long), nothing, item_num, width)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def padded(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The latest clicks of some rows, padded on the right, and their lengths.
+
+        The width is fixed, as in RecBole, because the scores of some of its models depend on it.
+        """
+        ends = self.offsets[rows + 1]
+        lengths = (ends - self.offsets[rows]).clamp(max=self.width)
+        places = (ends - lengths)[:, None] + torch.arange(self.width, device=rows.device)
+        is_click = places < ends[:, None]
+        return (self.clicks.take(places * is_click) * is_click).long(), lengths
+
+    def num(self, field: str) -> int:
+        if field != "item_id":
+            raise KeyError(field)
+        return self.item_num
+
+    @property
+    def field2seqlen(self) -> dict[str, int]:
+        return {"item_id_list": self.width}
+
+    @property
+    def item_counter(self) -> Counter[int]:
+        items, counts = self.targets.unique(return_counts=True)
+        return Counter(dict(zip(items.tolist(), counts.tolist(), strict=True)))
+
+    def get_item_feature(self) -> Interaction:
+        return Interaction({"item_id": torch.arange(self.item_num)})

@@ -1,0 +1,8 @@
+"""The only part of the plugin that knows RecBole's versions and private names.
+
+Importing it repairs what RecBole needs in order to start at all. RecBole's files are never edited.
+"""
+
+from recbole_repeat.host.repairs import repair_numpy_names
+
+repair_numpy_names()

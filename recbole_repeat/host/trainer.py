@@ -1,0 +1,42 @@
+"""The private side of RecBole's trainer."""
+
+import sys
+from contextlib import nullcontext
+from typing import Any
+from unittest import mock
+
+from recbole.config import Config
+from recbole.trainer import Trainer
+from torch import nn
+from torch.optim import Optimizer
+
+from recbole_repeat.host.config import IsolatedConfig
+
+
+class _NoTensorboard:
+    def add_scalar(self, *_: Any) -> None: ...
+
+    def add_hparams(self, *_: Any) -> None: ...
+
+
+class HostedTrainer(Trainer):
+    """Gives public names to the hooks that our trainer fills."""
+
+    def __init__(self, config: Config, model: nn.Module) -> None:
+        # Our own runs write to their run folder only; RecBole logs to the working folder.
+        module = sys.modules[Trainer.__module__]
+        no_logs = mock.patch.object(module, "get_tensorboard", return_value=_NoTensorboard())
+        with no_logs if isinstance(config, IsolatedConfig) else nullcontext():
+            super().__init__(config, model)
+
+    def build_optimizer(self) -> Optimizer:
+        return super()._build_optimizer()
+
+    def train_epoch(self, train_data: Any, epoch: int) -> float:
+        raise NotImplementedError
+
+    def _build_optimizer(self) -> Optimizer:
+        return self.build_optimizer()
+
+    def _train_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
+        return self.train_epoch(train_data, epoch_idx)

@@ -1,0 +1,66 @@
+"""What our models share: RecBole's interface, the scoring head and initialisation."""
+
+from typing import Any, ClassVar
+
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from recbole.model.abstract_recommender import SequentialRecommender
+from recbole.utils import InputType
+from torch import Tensor, nn
+
+from recbole_repeat.data.collation import Clicks
+from recbole_repeat.models.head import ScoringHead
+from recbole_repeat.settings.groups import ModelSettings
+
+
+class SessionModel(SequentialRecommender):
+    """A model writes `build` and `encode`. One with its own output overrides the next two."""
+
+    input_type = InputType.POINTWISE
+    Settings: ClassVar[type[ModelSettings]] = ModelSettings
+
+    def __init__(self, config: Config, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        settings = self.Settings.pick(config)
+        self.head = ScoringHead(settings, self.n_items, dataset.item_counter)
+        self.dropout = nn.Dropout(settings.dropout_prob)
+        self.build(settings)
+        for parameter in self.parameters():
+            nn.init.normal_(parameter, std=settings.init_std)
+
+    def build(self, settings: Any) -> None:
+        """Create the model's layers."""
+        raise NotImplementedError
+
+    def encode(self, clicks: Clicks) -> Tensor:
+        """One vector a session, which the head scores against every item. [B, d]"""
+        raise NotImplementedError
+
+    def log_probabilities(self, clicks: Clicks) -> Tensor:
+        """[B, item_num]"""
+        return self.head.log_probabilities(self.encode(clicks))
+
+    def losses(self, clicks: Clicks, targets: Tensor) -> Tensor:
+        """[B]"""
+        return self.head.losses(self.encode(clicks), targets)
+
+    def embed(self, items: Tensor) -> Tensor:
+        return self.dropout(self.head.embed(items))
+
+    def pack(self, interaction: Interaction) -> Clicks:
+        item_lists, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
+        return Clicks.pack(item_lists, lengths, self.max_seq_length)
+
+    def calculate_loss(self, interaction: Interaction, weights: Tensor | float = 1) -> Tensor:
+        return (weights * self.losses(self.pack(interaction), interaction[self.POS_ITEM_ID])).mean()
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return self.log_probabilities(self.pack(interaction))
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        # RecBole repeats a session for each item that it wants scored: rank it only once.
+        table = torch.column_stack([interaction[self.ITEM_SEQ_LEN], interaction[self.ITEM_SEQ]])
+        distinct, rows = table.unique_consecutive(dim=0, return_inverse=True)
+        clicks = Clicks.pack(distinct[:, 1:], distinct[:, 0], self.max_seq_length)
+        return self.log_probabilities(clicks)[rows, interaction[self.ITEM_ID]]

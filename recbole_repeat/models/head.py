@@ -1,0 +1,179 @@
+"""The item embeddings, and the softmax over the catalogue that every model ends in.
+
+Shapes: B sessions, C candidate items, d dimensions.
+"""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_repeat.models.precision import for_product, full_precision, product_dtype
+from recbole_repeat.settings.groups import HeadSettings
+
+# Softmax turns this into exactly zero, yet a row with nothing else in it does not become NaN.
+IMPOSSIBLE = -1e30
+SAMPLING_POWER = 0.75
+# The logits of this many items stay in the processor's cache between passes.
+ITEMS_AT_ONCE = 6144
+
+
+class Excluded(NamedTuple):
+    """Items that a session's softmax leaves out, as distinct (row, item) pairs."""
+
+    rows: Tensor
+    items: Tensor
+
+    def among(self, keep: Tensor) -> "Excluded":
+        """The same for a batch of only the rows that `keep` [B] marks."""
+        is_kept = keep[self.rows]
+        return Excluded((keep.cumsum(0) - 1)[self.rows[is_kept]], self.items[is_kept])
+
+
+class ScoringHead(nn.Module):
+    target_counts: Tensor
+
+    def __init__(self, settings: HeadSettings, item_num: int, counter: Counter[int]) -> None:
+        super().__init__()
+        self.settings = settings
+        self.item_embedding = nn.Embedding(item_num, settings.embedding_size)
+        counts = torch.zeros(item_num, dtype=torch.long)
+        counts[list(counter)] = torch.tensor(list(counter.values()), dtype=torch.long)
+        self.register_buffer("target_counts", counts)
+        # A sample that holds most of the catalogue would be less exact and no faster.
+        is_sampled = settings.softmax == "sampled" and item_num > 1.5 * settings.sample_size
+        self.sampler = CandidateSampler(counts, settings.sample_size) if is_sampled else None
+
+    def embed(self, items: Tensor) -> Tensor:
+        return self.normalise(self.item_embedding(items))
+
+    def normalise(self, vectors: Tensor) -> Tensor:
+        return _UnitLength.apply(vectors) if self.settings.score == "cosine" else vectors
+
+    def queries(self, sessions: Tensor) -> Tensor:
+        """Session vectors, made such that a dot product with `embed` gives the logit."""
+        scale = self.settings.cosine_scale if self.settings.score == "cosine" else 1
+        return scale * self.normalise(full_precision(sessions))
+
+    def log_probabilities(self, sessions: Tensor, excluded: Excluded | None = None) -> Tensor:
+        """The log-softmax over the whole catalogue. [B, d] -> [B, item_num]"""
+        logits = self.queries(sessions) @ self.normalise(self.item_embedding.weight).T
+        logits[:, 0] = IMPOSSIBLE
+        if excluded is not None:
+            logits[excluded] = IMPOSSIBLE
+        return logits.log_softmax(1)
+
+    def losses(self, sessions: Tensor, targets: Tensor, excluded: Excluded | None = None) -> Tensor:
+        """The smoothed cross-entropy of each target, sampled if the settings say so. -> [B]"""
+        queries = self.queries(sessions)
+        if self.sampler is not None and self.training:
+            candidates, offsets = self.sampler(targets)
+            vectors = self.embed(candidates)
+        else:
+            vectors = self.normalise(self.item_embedding.weight)[1:]
+            candidates = torch.arange(1, len(vectors) + 1, device=targets.device)
+            offsets = vectors.new_zeros(len(vectors))
+
+        rows, items = excluded or (targets[:0], targets[:0])
+        columns = torch.searchsorted(candidates, items).clamp(max=len(candidates) - 1)
+        is_candidate = candidates[columns] == items
+        rows, columns = rows[is_candidate], columns[is_candidate]
+
+        # The targets' logits and the excluded ones come from one gather, for a cheap backward pass.
+        pair_rows = torch.cat([torch.arange(len(targets), device=targets.device), rows])
+        pair_columns = torch.cat([torch.searchsorted(candidates, targets), columns])
+        products = queries.index_select(0, pair_rows) * vectors.index_select(0, pair_columns)
+        pair_logits = products.sum(1) + offsets[pair_columns]
+        target_logits, excluded_logits = pair_logits.split([len(targets), len(rows)])
+
+        # Smoothing needs the mean logit, which is linear and so needs no [B, C] matrix.
+        logit_sums = (queries * vectors.sum(0)).sum(1) + offsets.sum()
+        allowed = len(candidates) - torch.bincount(rows, minlength=len(targets))
+        mean_logits = logit_sums.index_add(0, rows, -excluded_logits) / allowed
+        wanted = torch.lerp(target_logits, mean_logits, self.settings.label_smoothing)
+        return log_partition(queries, vectors, offsets, rows, columns) - wanted
+
+
+class CandidateSampler(nn.Module):
+    """Draws the items that stand in for the catalogue in one training step."""
+
+    target_shares: Tensor
+    draw_shares: Tensor
+    draw_bounds: Tensor
+
+    def __init__(self, target_counts: Tensor, sample_size: int) -> None:
+        super().__init__()
+        self.sample_size = sample_size
+        counts = target_counts.double()
+        # One is added so that an item that is never a target still learns to score low.
+        weights = (counts + 1) ** SAMPLING_POWER
+        weights[0] = 0
+        shares = weights / weights.sum()
+        self.register_buffer("target_shares", counts / (counts.sum() + 1), persistent=False)
+        self.register_buffer("draw_shares", shares, persistent=False)
+        self.register_buffer("draw_bounds", shares.cumsum(0)[:-1], persistent=False)
+
+    def forward(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """The targets and a sample, sorted [C], and minus the log of each one's chance to be in."""
+        points = torch.rand(self.sample_size, dtype=self.draw_bounds.dtype, device=targets.device)
+        drawn = torch.searchsorted(self.draw_bounds, points, right=True)
+        candidates = torch.cat([targets, drawn]).unique()
+        log_chance_missed = self.sample_size * torch.log1p(-self.draw_shares[candidates])
+        log_chance_missed += len(targets) * torch.log1p(-self.target_shares[candidates])
+        return candidates, -torch.log(-torch.expm1(log_chance_missed)).float()
+
+
+def log_partition(
+    queries: Tensor, vectors: Tensor, offsets: Tensor, rows: Tensor, columns: Tensor
+) -> Tensor:
+    """The logsumexp of `queries @ vectors.T + offsets`, leaving out (rows, columns). -> [B]"""
+    dtype, parts = product_dtype(queries), []
+    all_queries = for_product(queries, dtype)
+    blocks = zip(vectors.split(ITEMS_AT_ONCE), offsets.split(ITEMS_AT_ONCE), strict=True)
+    for number, (block, block_offsets) in enumerate(blocks):
+        here = columns // ITEMS_AT_ONCE == number
+        operands = for_product(block, dtype), for_product(block_offsets, dtype, IMPOSSIBLE)
+        left_out = rows[here], columns[here] % ITEMS_AT_ONCE
+        parts.append(_LogPartition.apply(all_queries, *operands, *left_out))
+    return torch.stack(parts).logsumexp(0)[: len(queries)]
+
+
+class _LogPartition(torch.autograd.Function):
+    """Autograd would pass over the [B, C] logits six times. Here the gradient is the softmax."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, queries: Tensor, vectors: Tensor, offsets: Tensor, rows: Tensor, columns: Tensor
+    ) -> Tensor:
+        logits = F.linear(queries, vectors, offsets)
+        logits[rows, columns] = IMPOSSIBLE
+        shares = logits.softmax(1, dtype=logits.dtype)
+        ctx.save_for_backward(queries, vectors, shares)
+        return full_precision(logits.amax(1)) - full_precision(shares.amax(1)).log()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        queries, vectors, shares = ctx.saved_tensors
+        weights = gradients[0][:, None]
+        to_vectors = shares.T @ (weights * queries).to(shares.dtype)
+        return weights * (shares @ vectors), to_vectors, None, None, None
+
+
+class _UnitLength(torch.autograd.Function):
+    """`F.normalize`, with a backward pass that makes a third as many passes over the rows."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor) -> Tensor:
+        scales = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True).clamp(min=1e-12) ** -1
+        units = vectors * scales
+        ctx.save_for_backward(units, scales)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        units, scales = ctx.saved_tensors
+        result = gradients[0] * units
+        along = result.sum(-1, keepdim=True)
+        return torch.addcmul(gradients[0], units, along, value=-1, out=result).mul_(scales)

@@ -1,0 +1,36 @@
+"""Mixed precision for batches whose number of clicks changes at every step.
+
+On a CPU, each new shape of a bfloat16 product compiles a kernel, which takes longer than ten
+products and holds on to 0.7 MB. Rounding the number of rows up leaves a handful of shapes.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        rows = for_product(input, product_dtype(input))
+        output = super().forward(rows)
+        return output[: len(input)] if len(rows) > len(input) else output
+
+
+def product_dtype(values: Tensor) -> torch.dtype:
+    """The type in which a matrix product would run just now."""
+    device = values.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else values.dtype
+
+
+def for_product(values: Tensor, dtype: torch.dtype, filler: float = 0) -> Tensor:
+    """Cast, and in bfloat16 add up to an eighth more rows of `filler`."""
+    values = values.to(dtype)
+    extra_rows = -len(values) % (1 << max(len(values).bit_length() - 4, 3))
+    if dtype != torch.bfloat16 or not extra_rows:
+        return values
+    return F.pad(values, (0, 0) * (values.dim() - 1) + (0, extra_rows), value=filler)
+
+
+def full_precision(values: Tensor) -> Tensor:
+    """Undo mixed precision, which is too coarse for probabilities and running states."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))

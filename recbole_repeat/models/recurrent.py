@@ -1,0 +1,104 @@
+"""Gated recurrent units over sessions of different lengths, with no padding.
+
+Shapes: B sessions hold N clicks in all; vectors have d dimensions.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from recbole_repeat.data.collation import Clicks
+from recbole_repeat.models.precision import Linear, for_product, full_precision, product_dtype
+
+
+class GRU(nn.Module):
+    """The arithmetic of `nn.GRU`, with `update` the share of the state that a click replaces.
+
+    A GRU made with `own_update=False` has no update gate, and is given each click's share.
+    """
+
+    def __init__(self, d: int, own_update: bool = True, backwards: bool = False) -> None:
+        super().__init__()
+        self.backwards = backwards
+        gates = 3 if own_update else 2  # candidate, reset, update
+        self.from_input = Linear(d, gates * d)
+        self.from_state = Linear(d, gates * d)
+
+    def forward(self, inputs: Tensor, clicks: Clicks, update: Tensor | None = None) -> Tensor:
+        """The state after each click. [N, d] and, if given, [N] -> [N, d]"""
+        # Longest sessions first, so that those still running at a step are a leading slice.
+        steps = clicks.age if self.backwards else clicks.position
+        rank = clicks.lengths.argsort(descending=True, stable=True).argsort()
+        sizes = torch.bincount(steps)
+        slots = (sizes.cumsum(0) - sizes)[steps] + rank[clicks.session]
+        order = torch.empty_like(slots).scatter_(0, slots, torch.arange(len(slots)).to(slots))
+
+        driven = full_precision(self.from_input(inputs.index_select(0, order)))
+        weight, bias = self.from_state.weight, self.from_state.bias
+        given = None if update is None else update[order, None]
+        return _Recurrence.apply(driven, weight, bias, given, sizes.tolist()).index_select(0, slots)
+
+
+class _Recurrence(torch.autograd.Function):
+    """Late steps hold a few sessions, so the cost is the number of operations in a step.
+
+    Autograd would run about twenty in each backward step. Working out the local derivatives for
+    all steps at once leaves three.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        driven: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        given: Tensor | None,
+        sizes: list[int],
+    ) -> Tensor:
+        d = weight.size(1)
+        gates, echoes = driven.clone(), torch.empty_like(driven)
+        states = driven.new_empty(len(driven), d)
+        update = gates[:, 2 * d :] if given is None else given
+        parts = [echoes, echoes[:, :d], echoes[:, d:], gates[:, :d], gates[:, d:]]
+        parts += [gates[:, d : 2 * d], update, states]
+        state, previous = driven.new_zeros(sizes[0], d), []
+        for echo, to_candidate, to_gates, candidate, both_gates, reset, share, result in zip(
+            *(part.split(sizes) for part in parts), strict=True
+        ):
+            state = state[: len(echo)]
+            previous.append(state)
+            torch.addmm(bias, state, weight.T, out=echo)
+            both_gates.add_(to_gates).sigmoid_()
+            candidate.addcmul_(reset, to_candidate).tanh_()
+            state = torch.lerp(state, candidate, share, out=result)
+        ctx.sizes, ctx.is_given, ctx.dtype = sizes, given is not None, product_dtype(driven)
+        ctx.save_for_backward(weight, torch.cat(previous), gates, echoes[:, :d], update)
+        return states
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        weight, previous, gates, to_candidate, update = ctx.saved_tensors
+        d = weight.size(1)
+        candidate, reset = gates[:, :d], gates[:, d : 2 * d]
+        change, kept = candidate - previous, 1 - update
+        by_candidate = update * (1 - candidate.square())
+        slopes = [by_candidate * reset, by_candidate * to_candidate * reset * (1 - reset)]
+        if not ctx.is_given:
+            slopes.append(change * update * kept)
+
+        to_states = gradients[0].clone(memory_format=torch.contiguous_format)
+        to_echoes = torch.stack(slopes, 1)
+        steps = [part.split(ctx.sizes) for part in (to_states, to_echoes, kept)]
+        for step in reversed(range(len(ctx.sizes))):
+            to_state, to_echo, keep = (part[step] for part in steps)
+            to_echo.mul_(to_state[:, None])
+            if step:
+                to_earlier = steps[0][step - 1][: len(to_state)]
+                to_earlier.addcmul_(to_state, keep).addmm_(to_echo.flatten(1), weight)
+
+        to_echoes = to_echoes.flatten(1)
+        to_driven = torch.cat([to_states * by_candidate, to_echoes[:, d:]], 1)
+        to_given = (to_states * change).sum(1, keepdim=True) if ctx.is_given else None
+        to_weight = for_product(to_echoes, ctx.dtype).T @ for_product(previous, ctx.dtype)
+        return to_driven, to_weight, to_echoes.sum(0), to_given, None

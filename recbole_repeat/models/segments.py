@@ -1,0 +1,84 @@
+"""Sums, softmaxes and graph steps over sessions of different lengths, with no padding.
+
+Shapes: B sessions hold N clicks in all; vectors have d dimensions; a graph has E edges.
+"""
+
+import warnings
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from recbole_repeat.data.collation import Clicks, Edges
+from recbole_repeat.models.precision import full_precision
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+
+
+def spread(per_session: Tensor, clicks: Clicks) -> Tensor:
+    """Give each click its session's value. [B, ...] -> [N, ...]"""
+    return per_session.index_select(0, clicks.session)
+
+
+def last(values: Tensor, clicks: Clicks) -> Tensor:
+    """The value of each session's latest click. [N, ...] -> [B, ...]"""
+    return values.index_select(0, clicks.starts + clicks.lengths - 1)
+
+
+def session_sum(values: Tensor, clicks: Clicks) -> Tensor:
+    """[N, ...] -> [B, ...]"""
+    totals = values.new_zeros(len(clicks.lengths), *values.shape[1:])
+    return totals.index_add_(0, clicks.session, values)
+
+
+def session_logsumexp(scores: Tensor, clicks: Clicks) -> Tensor:
+    """[N] -> [B]. A session needs one finite score."""
+    peaks = scores.new_full(clicks.lengths.shape, -torch.inf)
+    peaks.scatter_reduce_(0, clicks.session, scores.detach(), "amax")
+    return peaks + session_sum((scores - spread(peaks, clicks)).exp(), clicks).log()
+
+
+def session_log_softmax(scores: Tensor, clicks: Clicks) -> Tensor:
+    """[N] -> [N], over the clicks of each session."""
+    scores = full_precision(scores)
+    return scores - spread(session_logsumexp(scores, clicks), clicks)
+
+
+def session_softmax(scores: Tensor, clicks: Clicks) -> Tensor:
+    return session_log_softmax(scores, clicks).exp()
+
+
+def attend(scores: Tensor, values: Tensor, clicks: Clicks) -> Tensor:
+    """Each session's values, averaged by the softmax of their scores. [N], [N, d] -> [B, d]"""
+    return session_sum(session_softmax(scores, clicks)[:, None] * values, clicks)
+
+
+@torch.no_grad()
+def edge_cosines(vectors: Tensor, edges: Edges) -> Tensor:
+    """The cosine between the ends of each edge, which must be in order of target. -> [E]
+
+    Long sessions have many pairs, so this takes a sparse product and gathers no [E, d] copy.
+    """
+    count = len(vectors)
+    units = F.normalize(vectors, dim=1)
+    row_starts = torch.searchsorted(edges.target, torch.arange(count + 1, device=units.device))
+    wanted = torch.sparse_csr_tensor(
+        row_starts,
+        edges.source,
+        units.new_zeros(len(edges.source)),
+        (count, count),
+        check_invariants=False,
+    )
+    return torch.sparse.sampled_addmm(wanted, units, units.T).values()
+
+
+def degrees(edges: Edges, node_count: int) -> Tensor:
+    """How many edges lead to each node. -> [N]"""
+    return torch.bincount(edges.target, minlength=node_count)
+
+
+def neighbour_mean(vectors: Tensor, edges: Edges) -> Tensor:
+    """For each node, the mean of the vectors that its edges bring in, or zero. [N, d] -> [N, d]"""
+    counts = degrees(edges, len(vectors))
+    sources = edges.source[edges.target.argsort(stable=True)]
+    return F.embedding_bag(sources, vectors.contiguous(), counts.cumsum(0) - counts, mode="mean")

@@ -1,0 +1,1 @@
+"""Typed settings. Their default values are in `properties/`; their ranges are here."""

@@ -1,0 +1,61 @@
+"""The YAML files of `properties/`, and users' own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dataset_atomic import InputError
+from recbole_repeat.settings.groups import RecipeChoice
+from recbole_repeat.settings.kinds import YamlLoader
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the folder inside the package; a checkout has it alongside.
+PROPERTIES = (_PACKAGE if (_PACKAGE / "properties").is_dir() else _PACKAGE.parent) / "properties"
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_bytes(), YamlLoader) or {}
+    except FileNotFoundError:
+        raise InputError(f"settings file {path} does not exist") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold one setting a line, as in 'epochs: 5'")
+    return {str(key): value for key, value in content.items()}
+
+
+def shipped(kind: str, name: str) -> dict[str, Any]:
+    """The content of `properties/<kind>/<name>.yaml`, or nothing if there is no such file."""
+    files = {path.stem: path for path in (PROPERTIES / kind).glob("*.yaml")}
+    return read_yaml(files[name]) if name in files else {}
+
+
+def default_settings(model: str, dataset: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Every default for a model on a dataset, given the settings that the user has `chosen`."""
+    overall = read_yaml(PROPERTIES / "overall.yaml")
+    recipe = RecipeChoice.pick({**overall, **chosen}).recipe
+    for_model = shipped("model", model)
+    by_recipe, by_dataset = for_model.pop("recipes", {}), for_model.pop("datasets", {})
+    defaults = {
+        **overall,
+        **shipped("recipe", recipe),
+        **shipped("dataset", dataset),
+        **for_model,
+        **by_recipe.get(recipe, {}),
+        **by_dataset.get(dataset, {}),
+    }
+    if "epochs" in chosen:
+        defaults["min_steps"] = 0  # A number of epochs that the user asks for is not stretched.
+    return defaults
+
+
+def published_figures(result: Mapping[str, Any]) -> dict[str, float] | None:
+    """The figures that a paper prints for a run's model, if the run scored that very test set."""
+    benchmark = read_yaml(PROPERTIES / "published.yaml").get(result["dataset"])
+    if not benchmark or (result["test"] or {}).get("examples") != benchmark["test_examples"]:
+        return None
+    percents = benchmark["figures"].get(f"{result['model']} {result['variant']}".strip())
+    return percents and {"hit@20": percents[0] / 100, "mrr@20": percents[1] / 100}

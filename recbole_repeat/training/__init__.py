@@ -1,0 +1,1 @@
+"""From settings to a run folder, on RecBole's trainer and evaluator."""

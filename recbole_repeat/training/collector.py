@@ -1,0 +1,49 @@
+"""Gathers what RecBole's metrics need from each batch of scores."""
+
+from copy import copy
+
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from recbole.evaluator import Collector
+from recbole.evaluator.collector import DataStruct
+from torch import Tensor
+from torch.nn import functional as F
+
+from recbole_repeat.training.ranking import best_items
+
+
+class RankingCollector(Collector):
+    """RecBole's own breaks ties at random, passes NaN, and crashes on coverage and popularity.
+
+    Each row has one target. After an evaluation, `lists` holds every row's best items.
+    """
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        # These two are ours. What else a metric needs, RecBole still gathers.
+        for key in ("rec.items", "rec.topk"):
+            setattr(self.register, key, False)
+        self.batches: list[tuple[Tensor, Tensor]] = []
+        self.lists = torch.empty(0)
+
+    def eval_batch_collect(
+        self, scores: Tensor, interaction: Interaction, rows: Tensor, targets: Tensor
+    ) -> None:
+        self.batches.append((best_items(scores, max(self.topk)), targets))
+        super().eval_batch_collect(scores, interaction, rows, targets)
+
+    def get_data_struct(self) -> DataStruct:
+        self.lists, targets = (torch.cat(part).cpu() for part in zip(*self.batches, strict=True))
+        self.batches = []
+        hits = F.pad(self.lists == targets[:, None], (0, max(self.topk) - self.lists.size(1)))
+        gathered = DataStruct()
+        for key in ("data.num_items", "data.count_items"):
+            if key in self.data_struct:
+                gathered[key] = copy(self.data_struct[key])
+        if "rec.meanrank" in self.data_struct:
+            gathered["rec.meanrank"] = self.data_struct["rec.meanrank"].cpu()
+            del self.data_struct["rec.meanrank"]
+        gathered["rec.items"] = self.lists
+        gathered["rec.topk"] = F.pad(hits.int(), (0, 1), value=1)  # then each row's target count
+        return gathered

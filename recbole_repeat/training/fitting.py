@@ -1,0 +1,99 @@
+"""Trains the final model in the way that `fit` names, from the start or from a saved state."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from recbole.config import Config
+from recbole.utils import init_seed
+
+from dataset_atomic import Dataset, InputError, Split
+from recbole_repeat.data.examples import Examples
+from recbole_repeat.data.loaders import EvaluationLoader, TrainingLoader
+from recbole_repeat.training.trainer import SessionTrainer
+
+
+@dataclass
+class Progress:
+    """All that a run has worked out so far, in tensors and plain values."""
+
+    trainer: dict[str, Any] | None = None  # the state of the training that is under way
+    valid_history: list[dict[str, float]] = field(default_factory=list)
+    best_epoch: int | None = None
+    best_weights: dict[str, Any] | None = None
+    # These two are set when validation is over.
+    valid: dict[str, float] | None = None
+    scheduled_epochs: int | None = None
+
+
+@dataclass
+class Fitting:
+    config: Config
+    dataset: Dataset
+    progress: Progress = field(default_factory=Progress)
+    save: Callable[[Progress], None] = lambda _: None
+
+    def run(self) -> tuple[SessionTrainer, dict[str, Any]]:
+        """The trainer with the final model, and what `result.json` says of its training."""
+        config, progress = self.config, self.progress
+        train, valid = self.dataset.train, self.dataset.valid
+        if config["fit"] == "validate" and not len(valid.targets):
+            raise InputError(f"{self.dataset.name} has no validation examples: use --fit=all")
+        if config["fit"] != "all" and len(valid.targets) and progress.valid is None:
+            trainer, loader = self.start(config, [train])
+            self.fit_with_validation(trainer, loader)
+        if config["fit"] != "validate":
+            if progress.scheduled_epochs:
+                # The refit replays the schedule that validation scored, up to its best epoch.
+                config = deepcopy(config)
+                config["epochs"], config["min_steps"] = progress.scheduled_epochs, 0
+            trainer, loader = self.start(config, [train, valid])
+            self.fit(trainer, loader, stop_after=progress.best_epoch)
+        return trainer, {
+            "epochs": progress.best_epoch or trainer.epochs,
+            "train_examples": len(loader.dataset),
+            "train_loss": list(trainer.train_loss_dict.values()),
+            "valid": progress.valid,
+            "valid_history": progress.valid_history,
+        }
+
+    def start(self, config: Config, splits: list[Split]) -> tuple[SessionTrainer, TrainingLoader]:
+        examples = examples_of(self.dataset, splits, config)
+        init_seed(config["seed"], config["reproducibility"])
+        model = config.model_class(config, examples).to(config["device"])
+        return SessionTrainer(config, model), TrainingLoader(examples, config)
+
+    def fit(self, trainer: SessionTrainer, loader: TrainingLoader, **options: Any) -> None:
+        def save(epoch: int) -> None:
+            self.progress.trainer = trainer.state(epoch) if epoch else None
+            if epoch or self.progress.valid:
+                self.save(self.progress)
+
+        if self.progress.trainer:
+            trainer.restore(self.progress.trainer)
+        quiet = {"verbose": False, "saved": False, "show_progress": self.config["show_progress"]}
+        trainer.fit(loader, before_epoch=save, **quiet, **options)
+        self.progress.trainer = None
+
+    def fit_with_validation(self, trainer: SessionTrainer, loader: TrainingLoader) -> None:
+        """Leaves the model with the weights of its best epoch."""
+        progress = self.progress
+        examples = examples_of(self.dataset, [self.dataset.valid], self.config)
+
+        def record(epoch: int, value: float) -> None:
+            progress.valid_history.append({"epoch": epoch + 1, trainer.valid_metric: value})
+            if trainer.cur_step == 0:  # RecBole's count of scorings since the best one
+                progress.best_epoch = epoch + 1
+                progress.best_weights = deepcopy(trainer.model.state_dict())
+
+        valid_data = EvaluationLoader(examples, self.config)
+        self.fit(trainer, loader, valid_data=valid_data, callback_fn=record)
+        trainer.model.load_state_dict(progress.best_weights)
+        progress.best_weights, progress.scheduled_epochs = None, trainer.epochs
+        progress.valid = trainer.best_valid_result | {"examples": len(examples)}
+
+
+def examples_of(dataset: Dataset, splits: list[Split], config: Config) -> Examples:
+    item_num, width = len(dataset.item_ids) + 1, config["MAX_ITEM_LIST_LENGTH"]
+    return Examples.from_splits(splits, item_num, width, config["device"])

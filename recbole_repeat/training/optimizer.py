@@ -1,0 +1,51 @@
+"""AdamW that touches only the embedding rows that a step used."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class SparseAdamW(torch.optim.AdamW):
+    """AdamW for dense gradients. For a sparse one, a step costs the same in any size of catalogue.
+
+    A row's decays are caught up when it is next used, and what momentum would spread over the
+    following steps is applied at once. Each row has one second moment, not one a coordinate.
+    """
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for table in group["params"]:
+                if table.grad is not None and table.grad.is_sparse:
+                    self.step_rows(table, table.grad.coalesce(), group)
+                    table.grad = None
+        return super().step(closure)
+
+    def step_rows(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state = self.state[table]
+        if not state:
+            state["step"] = table.new_zeros(())
+            for name in ("second_moment", "last_step"):
+                state[name] = table.new_zeros(len(table))
+        rate, (_, beta) = group["lr"], group["betas"]
+        [rows], values = gradient.indices(), gradient.values()
+        step = state["step"].add_(1)
+        elapsed = step - state["last_step"][rows]
+        state["last_step"][rows] = step
+
+        squares = torch.linalg.vector_norm(values, dim=1).square() / values.size(1)
+        moment = beta**elapsed * state["second_moment"][rows] + (1 - beta) * squares
+        state["second_moment"][rows] = moment
+        sizes = rate / ((moment / (1 - beta**step)).sqrt() + group["eps"])
+        kept = (1 - rate * group["weight_decay"]) ** elapsed
+        updated = table.index_select(0, rows).mul_(kept[:, None])
+        table.index_copy_(0, rows, updated.addcmul_(values, sizes[:, None], value=-1))
+
+
+def clip_gradients(parameters: list[Tensor], max_norm: float, norm_type: float) -> None:
+    """`clip_grad_norm_`, which cannot measure a sparse gradient."""
+    gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+    values = [each.coalesce().values() if each.is_sparse else each for each in gradients]
+    norm = torch.nn.utils.get_total_norm(values, norm_type)
+    torch.nn.utils.clip_grads_with_norm_(parameters, max_norm, norm, foreach=False)

@@ -1,0 +1,61 @@
+from collections import Counter
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from recbole_repeat.models import head
+from recbole_repeat.models.head import CandidateSampler, ScoringHead
+from recbole_repeat.models.precision import for_product
+from recbole_repeat.settings.groups import HeadSettings
+from tests.models import equations
+from tests.models.agreement import assert_agrees
+from tests.support import make_config, make_model
+
+
+def make_head(items, counts, **settings):
+    torch.manual_seed(0)
+    return ScoringHead(HeadSettings.pick(make_config("RNMSR", **settings)), items + 1, counts)
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_the_softmax_is_the_same_in_blocks_of_any_size(size, monkeypatch):
+    monkeypatch.setattr(head, "ITEMS_AT_ONCE", size)
+    assert_agrees(make_model("RNMSR"), equations.rnmsr)
+
+
+def test_the_sampler_states_each_items_true_chance():
+    torch.manual_seed(0)
+    counts = torch.tensor([0, 500, 300, 150, 40, 10, 0])
+    sampler, rounds = CandidateSampler(counts, sample_size=5), 4000
+    times_drawn, stated = torch.zeros(7), torch.zeros(7)
+    for _ in range(rounds):
+        targets = torch.multinomial(counts.float(), 3, replacement=True)
+        candidates, offsets = sampler(targets)
+        assert torch.isin(targets, candidates).all()
+        times_drawn[candidates] += 1
+        stated[candidates] = (-offsets).exp()
+    assert times_drawn[0] == 0
+    assert times_drawn[6] > 0
+    assert_close(times_drawn / rounds, stated, atol=0.02, rtol=0)
+
+
+def test_the_sampled_loss_estimates_the_full_one():
+    counts = Counter({item: 3000 // item for item in range(1, 3001)})
+    scorer = make_head(3000, counts, sample_size=1500, label_smoothing=0)
+    sessions, popular = torch.randn(64, 100), torch.ones(64, dtype=torch.long)
+    sampled = torch.stack([scorer.train().losses(sessions, popular) for _ in range(20)])
+    assert sampled.std(0).min() > 0
+    assert_close(sampled.mean(0), scorer.eval().losses(sessions, popular), atol=0.1, rtol=0)
+
+
+def test_a_small_catalogue_is_not_sampled():
+    assert make_head(300, Counter()).sampler is None
+    assert make_head(30_000, Counter()).sampler is not None
+    assert make_head(30_000, Counter(), softmax="full").sampler is None
+
+
+def test_bfloat16_products_come_in_few_shapes():
+    shapes = {rows: len(for_product(torch.ones(rows), torch.bfloat16)) for rows in range(64, 4096)}
+    assert len(set(shapes.values())) < 50
+    assert all(rows <= padded <= rows * 9 / 8 for rows, padded in shapes.items())

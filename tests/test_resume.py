@@ -1,0 +1,104 @@
+import errno
+import signal
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+import recbole_repeat
+from recbole_repeat import InputError
+from recbole_repeat.training import run_folder
+from recbole_repeat.training.trainer import SessionTrainer
+from tests.support import quick_run, write_small_dataset
+
+RUN_PY = Path(__file__).parents[1] / "run.py"
+SETTINGS = {"epochs": 4, "train_batch_size": 128, "sample_size": 4}  # three steps an epoch
+
+
+@pytest.fixture(autouse=True)
+def _dataset():
+    write_small_dataset()
+
+
+def outcome(result):
+    folder = Path(result["output"])
+    figures = {key: value for key, value in result.items() if key not in ("output", "seconds")}
+    files = sorted(path.name for path in folder.iterdir())
+    return figures, files, (folder / "weights.safetensors").read_bytes()
+
+
+def break_run(monkeypatch, owner, function, call, error, **settings):
+    """Run until a function is called for the `call`-th time, and have it raise."""
+    original, calls = getattr(owner, function), count(1)
+
+    def failing(*arguments, **options):
+        if next(calls) == call:
+            raise error
+        return original(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, function, failing)
+        with pytest.raises(type(error)):
+            quick_run(output="run", **SETTINGS | settings)
+
+
+@pytest.mark.parametrize(
+    ("fit", "step"),
+    [("all", 2), ("all", 8), ("validate", 11), *(("refit", n) for n in (8, 13, 17))],
+)
+def test_after_ctrl_c_a_run_ends_as_an_unbroken_one(fit, step, monkeypatch):
+    break_run(monkeypatch, SessionTrainer, "step", step, KeyboardInterrupt(), fit=fit)
+    resumed = quick_run(output="run", resume=True, fit=fit, **SETTINGS)
+    assert outcome(resumed) == outcome(quick_run(fit=fit, **SETTINGS))
+
+
+@pytest.mark.parametrize("write", range(4, 9))  # two states, the items, the weights, the result
+def test_after_a_full_disk_a_run_ends_as_an_unbroken_one(write, monkeypatch):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    break_run(monkeypatch, run_folder.os, "fsync", write, full, fit="all", model="PEN4Rec")
+    resumed = recbole_repeat.run(output="run", resume=True)
+    assert outcome(resumed) == outcome(quick_run("PEN4Rec", fit="all", **SETTINGS))
+
+
+def test_a_live_run_keeps_its_folder_and_a_killed_one_resumes(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    settings = {"epochs": 60, "embedding_size": 16, "fit": "all", "show_progress": False}
+    options = [f"--{key}={value}" for key, value in settings.items()]
+    command = [sys.executable, RUN_PY, "--model=RNMSR", "--dataset=small", "--output=run", *options]
+    with subprocess.Popen(command) as process:
+        try:
+            while not Path("run/state.pt").exists():
+                assert process.poll() is None
+                time.sleep(0.005)
+            process.send_signal(signal.SIGSTOP)
+            with pytest.raises(InputError, match="another run is writing"):
+                recbole_repeat.run(output="run", resume=True)
+        finally:
+            process.kill()
+    assert not Path("run/result.json").exists()
+    assert outcome(recbole_repeat.run(output="run", resume=True)) == outcome(quick_run(**settings))
+
+
+def test_resuming_refuses_other_settings_other_data_and_a_damaged_state(monkeypatch):
+    break_run(monkeypatch, SessionTrainer, "step", 8, KeyboardInterrupt())
+    with pytest.raises(InputError, match="pass --resume"):
+        quick_run(output="run")
+    with pytest.raises(InputError, match="began with epochs=4, not 5"):
+        recbole_repeat.run(output="run", resume=True, epochs=5)
+    with Path("dataset/small/small.train.inter").open("a") as file:
+        file.write("more\t1\t2\n")
+    with pytest.raises(InputError, match="small has changed"):
+        recbole_repeat.run(output="run", resume=True)
+    Path("run/state.pt").write_bytes(Path("run/state.pt").read_bytes()[:999])
+    with pytest.raises(InputError, match="is damaged"):
+        recbole_repeat.run(output="run", resume=True)
+
+
+def test_resuming_a_finished_run_changes_nothing_and_another_folder_is_refused():
+    first = quick_run(output="run")
+    assert recbole_repeat.run(output="run", resume=True) == first
+    with pytest.raises(InputError, match="dataset is not an empty folder"):
+        quick_run(output="dataset", resume=True)
