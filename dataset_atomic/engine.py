@@ -28,7 +28,7 @@ def connect(scratch: Path) -> Iterator[Database]:
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise InputError(first_line(error)) from None
         except RuntimeError as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB reports Ctrl-C
+            if str(error) == "Query interrupted":  # as DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
             raise
 

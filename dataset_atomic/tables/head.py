@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dataset_atomic.errors import InputError
 from dataset_atomic.tables.layout import Layout
-from dataset_atomic.tables.text import SEPARATORS, Row, numbered_rows, wrong_encoding
+from dataset_atomic.tables.text import SEPARATORS, Row, top_rows, wrong_encoding
 
 HEADER_WITHIN = 100  # lines from the top
 
@@ -24,10 +24,8 @@ class Head(NamedTuple):
 
 
 def read_head(path: Path, layout: Layout) -> Head:
-    tops = {
-        separator: [r for r in numbered_rows(path, layout, separator, HEADER_WITHIN) if r.cells]
-        for separator in layout.separator or SEPARATORS
-    }
+    separators = layout.separator or SEPARATORS
+    tops = {each: top_rows(path, layout, each, HEADER_WITHIN) for each in separators}
     if not all(tops.values()):
         raise InputError(f"{path} is empty")
 

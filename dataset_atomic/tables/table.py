@@ -2,6 +2,7 @@
 
 import glob
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -16,16 +17,10 @@ from dataset_atomic.tables.text import (
     damaged,
     ends_mid_line,
     is_gzipped,
-    numbered_rows,
+    is_undecoded,
+    rows_below,
     wrong_encoding,
 )
-
-FAULTS = {
-    "MISSING COLUMNS": "has too few fields: the row is broken, or the file is cut short",
-    "TOO MANY COLUMNS": "has too many fields",
-    "UNQUOTED VALUE": "has a quotation mark that is not closed where its field ends",
-    "LINE SIZE OVER MAXIMUM": f"is longer than the limit of {MAX_LINE_BYTES:,} bytes",
-}
 
 
 def open_table(db: Database, path: Path, layout: Layout) -> "Table":
@@ -33,7 +28,7 @@ def open_table(db: Database, path: Path, layout: Layout) -> "Table":
     try:
         return (ParquetTable if is_parquet else TextTable)(db, path, layout)
     except duckdb.Error as error:
-        raise _unreadable(path, layout, error) from None
+        raise damaged(path, first_line(error)) from None
 
 
 class Table(ABC):
@@ -52,9 +47,9 @@ class Table(ABC):
         cells = ", ".join(f'{self._cell(i)} AS "{role}"' for role, i in self.columns.items())
         query = f"CREATE TABLE {name} AS SELECT {select} FROM (SELECT {cells} FROM {self._scan()})"
         try:
-            self.db.execute(query, self.parameters | parameters)
+            self._create(query, self.parameters | parameters)
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            raise _unreadable(self.path, self.layout, error) from None
+            raise damaged(self.path, first_line(error)) from None
 
     def refuse(self, name: str, condition: str, fault: str, shown: str = "NULL") -> None:
         """Stop at the first loaded row that meets `condition`, and quote its value of `shown`."""
@@ -67,6 +62,9 @@ class Table(ABC):
     def notes(self) -> list[str]:
         roles = (f"{role} = {self.header[i].strip()}" for role, i in self.columns.items())
         return ["Columns: " + ", ".join(roles)]
+
+    def _create(self, query: str, parameters: dict[str, object]) -> int:
+        return int(self.db.execute(query, parameters).fetchall()[0][0])
 
     def _cell(self, index: int) -> str:
         return f"#{index + 1}::VARCHAR"
@@ -104,18 +102,15 @@ class TextTable(Table):
             "compression": "gzip" if is_gzipped(path) else "none",
         }
 
-    def load(self, name: str, select: str, **parameters: object) -> None:
-        super().load(name, select, **parameters)
-        broken = self.db.execute(
-            """SELECT line, error_type FROM reject_errors WHERE trim(csv_line, ?) != ''
-            ORDER BY line LIMIT 1""",
-            [f" \t\r\n{self.head.separator}"],
-        ).fetchone()
-        if broken:
-            place, kind = f"{self.path}, line {broken[0]}", broken[1]
-            if kind == "INVALID ENCODING":
-                raise wrong_encoding(place, self.layout.encoding)
-            raise InputError(f"{place} {FAULTS.get(kind, 'cannot be read')}")
+    def _create(self, query: str, parameters: dict[str, object]) -> int:
+        try:
+            return super()._create(query, parameters | {"strict": True})
+        except duckdb.InvalidInputException:
+            # DuckDB also stops at what is harmless: a line of spaces, or two kinds of line end.
+            expected = sum(1 for _ in self._checked_lines())
+            if super()._create(query, parameters | {"strict": False}) != expected:
+                raise
+            return expected
 
     def notes(self) -> list[str]:
         notes = super().notes()
@@ -133,18 +128,25 @@ class TextTable(Table):
         return f"""read_csv($path, auto_detect = false, hive_partitioning = false,
             delim = $separator, quote = $quote, escape = $quote, encoding = $encoding,
             compression = $compression, header = false, skip = {self.head.skipped},
-            columns = {{{columns}}}, max_line_size = {MAX_LINE_BYTES}, store_rejects = true)"""
+            columns = {{{columns}}}, max_line_size = {MAX_LINE_BYTES},
+            strict_mode = $strict, ignore_errors = NOT $strict)"""
 
     def _place(self, row: int) -> str:
-        rows = numbered_rows(self.path, self.layout, self.head.separator)
-        below = (row for row in rows if row.line > self.head.skipped)
-        loaded = (line for line, cells in below if len(cells) >= len(self.header))
-        return f"line {next(islice(loaded, row, None), '?')}"
+        return f"line {next(islice(self._checked_lines(), row, None), '?')}"
 
-
-def _unreadable(path: Path, layout: Layout, error: duckdb.Error) -> InputError:
-    if "Invalid unicode" in str(error):
-        return wrong_encoding(str(path), layout.encoding)
-    if "reached an invalid state" in str(error):
-        return InputError(f"{path} mixes Windows and Unix line ends; save it with one kind")
-    return damaged(path, first_line(error))
+    def _checked_lines(self) -> Iterator[int]:
+        """The line of each row that DuckDB loads. A broken row is refused."""
+        width = len(self.header)
+        for line, cells in rows_below(
+            self.path, self.layout, self.head.separator, self.head.skipped
+        ):
+            if len(cells) < width and not "".join(cells).strip():
+                continue
+            if len(cells) < width:
+                fault = "too few fields: the row is broken, or the file is cut short"
+                raise InputError(f"{self.path}, line {line} has {fault}")
+            if "".join(cells[width:]).strip():
+                raise InputError(f"{self.path}, line {line} has too many fields")
+            if any(is_undecoded(cells[index]) for index in self.columns.values()):
+                raise wrong_encoding(f"{self.path}, line {line}", self.layout.encoding)
+            yield line

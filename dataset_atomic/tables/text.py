@@ -1,13 +1,13 @@
-"""Rows of a text file with their line numbers, which DuckDB does not report."""
+"""Rows of a text file with their line numbers, for finding a header or a fault."""
 
 import csv
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from dataset_atomic.errors import InputError
 from dataset_atomic.tables.layout import Layout
@@ -47,17 +47,37 @@ def open_text(path: Path, encoding: str, errors: str = "strict") -> Iterator[Tex
         raise damaged(path, str(error)) from None
 
 
-def numbered_rows(
-    path: Path, layout: Layout, separator: str, lines: int | None = None
-) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    # Stray bytes matter only in the columns that are used, and DuckDB checks those.
+def top_rows(path: Path, layout: Layout, separator: str, lines: int) -> list[Row]:
+    """The rows of the first lines. These may be a title, so any quoting will do."""
     with open_text(path, layout.encoding, errors="replace") as file:
-        reader = csv.reader(
-            islice(file, lines), delimiter=separator, quotechar='"' if layout.quoted else None
-        )
-        for cells in reader:
-            yield Row(reader.line_num, cells)
+        reader = _reader(islice(file, lines), layout, separator, strict=False)
+        return [Row(reader.line_num, cells) for cells in reader if cells]
+
+
+def rows_below(path: Path, layout: Layout, separator: str, skipped: int) -> Iterator[Row]:
+    # Stray bytes matter only in the columns that are used: see `is_undecoded`.
+    with open_text(path, layout.encoding, errors="surrogateescape") as file:
+        reader = _reader(islice(file, skipped, None), layout, separator, strict=True)
+        line = skipped + 1
+        try:
+            for cells in reader:
+                yield Row(line, cells)
+                line = skipped + reader.line_num + 1
+        except csv.Error:
+            raise InputError(
+                f"{path}, line {line} has a quotation mark that does not close its field, "
+                f"or is beyond the limit of {MAX_LINE_BYTES:,} bytes"
+            ) from None
+
+
+def _reader(lines: Iterable[str], layout: Layout, separator: str, strict: bool) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    quote = '"' if layout.quoted else None
+    return csv.reader(lines, delimiter=separator, quotechar=quote, strict=strict)
+
+
+def is_undecoded(cell: str) -> bool:
+    return not cell.isascii() and any("\udc80" <= character <= "\udcff" for character in cell)
 
 
 def wrong_encoding(place: str, encoding: str) -> InputError:

@@ -26,6 +26,7 @@ SAME_AS_CLEAN = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
+    "two kinds of line end": CLEAN.replace("\n", "\r\n", 3),
     "no last line end": CLEAN.rstrip(),
     "header's case": CLEAN.replace("session,item,time", "Session ID,itemId,TIMESTAMP"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n") + "  \n,,\n",
@@ -144,7 +145,8 @@ FAULTS = {
     "line 2: '2611-.* is an unlikely time.*--time_format": "session,item,time\n1,a,20240101100000",
     "day and month cannot be told apart.*--time_format": "session,item,time\n1,a,01/02/2024",
     "line 2: '01/02/24' cannot be read.*--time_format": "session,item,time\n1,a,01/02/24",
-    "mixes Windows and Unix line ends": CLEAN.replace("\n", "\r\n", 2),
+    "line 11 has too many fields": CLEAN + " \ns2,h,1700009000\r\ns2,h,1700009000,x\n",
+    "line 10 is not utf-8": CLEAN.encode() + b" \ns2,\xe9,1700009000\n",
     "item id that starts 'xxx.*limit of 2,000 bytes": table(["x" * 2001, "b"], "ab"),
 }
 
