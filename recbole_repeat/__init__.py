@@ -1,13 +1,25 @@
 """Next-click prediction for anonymous sessions, as a RecBole plugin.
 
-PyTorch and RecBole take seconds to import, so each function imports them when it is called.
+PyTorch and RecBole take seconds to import, so they are imported when first needed.
 """
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from dataset_atomic import InputError
 
-__all__ = ["InputError", "register", "run"]
+if TYPE_CHECKING:
+    from recbole_repeat.experiments.tuning import objective_function
+    from recbole_repeat.serving.recommender import Recommender
+
+__all__ = ["InputError", "Recommender", "objective_function", "register", "run"]
+_HOMES = {"Recommender": "serving.recommender", "objective_function": "experiments.tuning"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def register() -> None:

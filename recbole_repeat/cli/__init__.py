@@ -8,6 +8,12 @@ from dataset_atomic import InputError, unknown_name
 COMMANDS = {
     "train": "train a model and score it on the test set",
     "convert": "turn a click log or a benchmark's files into atomic files",
+    "benchmark": "train many models and write one report",
+    "tune": "search for a model's best settings on the validation set",
+    "evaluate": "score a saved model",
+    "recommend": "give the best next items for a session, or for a file of them",
+    "export": "write a saved model as ONNX",
+    "serve": "answer requests for recommendations over HTTP",
 }
 
 

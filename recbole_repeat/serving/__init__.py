@@ -1,0 +1,1 @@
+"""From a run folder to answers: in Python, in bulk, over HTTP and as ONNX."""
