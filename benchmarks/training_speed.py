@@ -9,9 +9,8 @@ that a change in the machine's speed reaches all of them alike.
 import argparse
 import multiprocessing
 import os
-import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count, islice
 from pathlib import Path
@@ -19,11 +18,12 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
+from unmodified_recbole import BATCH_SIZE, cut_prefixes, load_srgnn
+
 from dataset_atomic import prepare, read_dataset
 
 BASELINE = "RecBole's SRGNN"
-BATCH_SIZE = 512
-BASELINE_PREFIX = 20
+UNCHECKED = "RecBole's SRGNN, anomaly detection off"
 WARM_UP_SECONDS = 3
 CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
     "RNMSR": ("RNMSR", {}),
@@ -55,35 +55,13 @@ def start_ours(folder: Path, model: str, options: dict[str, Any]) -> None:
     _train_a_little = train_a_little
 
 
-def start_baseline(folder: Path) -> None:
-    """RecBole's own dataset, loader, model and trainer, with only the repairs that let it load."""
+def start_baseline(folder: Path, anomaly_detection: bool) -> None:
     global _train_a_little
-    import recbole_repeat
+    import torch
 
-    recbole_repeat.register()
-    from recbole.config import Config
-    from recbole.data import create_dataset, data_preparation
-    from recbole.model.sequential_recommender import SRGNN
-    from recbole.trainer import Trainer
-
-    Path("cut").mkdir()
-    for split in ("train", "valid", "test"):
-        lines = cut_prefixes(folder / f"{folder.name}.{split}.inter")
-        Path(f"cut/cut.{split}.inter").write_text("".join(lines), encoding="utf-8")
-    sys.argv = sys.argv[:1]  # Config would read our options
-    settings = {
-        "data_path": ".",
-        "benchmark_filename": ["train", "valid", "test"],
-        "USER_ID_FIELD": "session_id",
-        "load_col": None,
-        "alias_of_item_id": ["item_id_list"],
-        "train_neg_sample_args": None,
-        "embedding_size": 100,
-        "train_batch_size": BATCH_SIZE,
-    }
-    config = Config(SRGNN, "cut", config_dict=settings)
-    loader, _, _ = data_preparation(config, create_dataset(config))
-    trainer = Trainer(config, SRGNN(config, loader.dataset).to(config["device"]))
+    trainer, loader, _ = load_srgnn(cut_prefixes(folder))
+    if not anomaly_detection:  # importing RecBole's sequential models turns it on
+        torch.autograd.set_detect_anomaly(False)
     batches = (batch for _ in count() for batch in loader)
 
     def train_a_little() -> int:
@@ -92,13 +70,6 @@ def start_baseline(folder: Path) -> None:
         return sum(map(len, few))
 
     _train_a_little = train_a_little
-
-
-def cut_prefixes(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8") as file:
-        for line in file:
-            session, prefix, target = line.split("\t")
-            yield "\t".join([session, " ".join(prefix.split()[-BASELINE_PREFIX:]), target])
 
 
 def examples_a_second(seconds: float) -> float:
@@ -117,7 +88,10 @@ def main() -> None:
     options = parser.parse_args()
     folder = prepare(options.dataset, options.data_path).resolve()
 
-    starts: dict[str, tuple[Any, ...]] = {BASELINE: (start_baseline, folder)}
+    starts: dict[str, tuple[Any, ...]] = {
+        BASELINE: (start_baseline, folder, True),
+        UNCHECKED: (start_baseline, folder, False),
+    }
     starts |= {name: (start_ours, folder, *entry) for name, entry in CONTENDERS.items()}
     spawn = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as scratch:  # RecBole writes to the working folder
@@ -133,10 +107,11 @@ def main() -> None:
             worker.shutdown()
 
     print(f"{options.dataset}: median training examples a second of {options.rounds} rounds")
+    print("The ratios are to the first row and to the second.")
     for name, measured in rates.items():
-        ratio = median(measured) / median(rates[BASELINE])
-        spread = f"{min(measured):,.0f} to {max(measured):,.0f}"
-        print(f"{name:<26}{median(measured):>9,.0f}{ratio:>7.1f}x   ({spread})")
+        rate = median(measured)
+        ratios = "".join(f"{rate / median(rates[row]):>7.1f}x" for row in (BASELINE, UNCHECKED))
+        print(f"{name:<40}{rate:>9,.0f}{ratios}   ({min(measured):,.0f} to {max(measured):,.0f})")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from rich.table import Table
 
 import recbole_repeat
 from recbole_repeat.cli.parsing import parse_settings
-from recbole_repeat.settings.properties import published_figures
+from recbole_repeat.settings.properties import published
 
 HELP = """\
 usage: recbole-repeat train --model=MODEL --dataset=DATASET [--key=value ...]
@@ -45,8 +45,8 @@ def print_result(result: dict[str, Any]) -> None:
     columns = {name: figures for name, figures in sources.items() if figures}
     table = Table("", box=box.SIMPLE_HEAD)
     metrics = list(next(iter(columns.values()), ()))
-    if paper := published_figures(result):
-        columns["Paper"] = paper
+    test_examples = (result["test"] or {}).get("examples")
+    columns |= published(result["dataset"], result["model"], result["variant"], test_examples)
     for name in columns:
         table.add_column(name, justify="right")
     for metric in metrics:

@@ -52,10 +52,16 @@ def default_settings(model: str, dataset: str, chosen: Mapping[str, Any]) -> dic
     return defaults
 
 
-def published_figures(result: Mapping[str, Any]) -> dict[str, float] | None:
-    """The figures that a paper prints for a run's model, if the run scored that very test set."""
-    benchmark = read_yaml(PROPERTIES / "published.yaml").get(result["dataset"])
-    if not benchmark or (result["test"] or {}).get("examples") != benchmark["test_examples"]:
-        return None
-    percents = benchmark["figures"].get(f"{result['model']} {result['variant']}".strip())
-    return percents and {"hit@20": percents[0] / 100, "mrr@20": percents[1] / 100}
+def published(
+    dataset: str, model: str, variant: str, test_examples: int | None
+) -> dict[str, dict[str, float]]:
+    """The figures that each paper prints for a model, if they are for that very test set."""
+    benchmark = read_yaml(PROPERTIES / "published.yaml").get(dataset)
+    if not benchmark or test_examples != benchmark["test_examples"]:
+        return {}
+    row = f"{model} {variant}".strip()
+    return {
+        paper: {"hit@20": round(table[row][0] / 100, 4), "mrr@20": round(table[row][1] / 100, 4)}
+        for paper, table in benchmark["papers"].items()
+        if row in table
+    }
