@@ -10,6 +10,8 @@ from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 from torch.nn import functional as F
 
+from recbole_repeat.data.loaders import field_names
+from recbole_repeat.training.metrics import RANKINGS, Rankings
 from recbole_repeat.training.ranking import best_items
 
 
@@ -24,17 +26,22 @@ class RankingCollector(Collector):
         # These two are ours. What else a metric needs, RecBole still gathers.
         for key in ("rec.items", "rec.topk"):
             setattr(self.register, key, False)
-        self.batches: list[tuple[Tensor, Tensor]] = []
+        self.batches: list[list[Tensor]] = []
         self.lists = torch.empty(0)
 
     def eval_batch_collect(
         self, scores: Tensor, interaction: Interaction, rows: Tensor, targets: Tensor
     ) -> None:
-        self.batches.append((best_items(scores, max(self.topk)), targets))
+        batch = [best_items(scores, max(self.topk)), targets]
+        if self.register.need(RANKINGS):
+            prefixes, lengths = (interaction[name] for name in field_names(self.config)[:2])
+            batch += [prefixes[prefixes > 0], lengths]
+        self.batches.append(batch)
         super().eval_batch_collect(scores, interaction, rows, targets)
 
     def get_data_struct(self) -> DataStruct:
-        self.lists, targets = (torch.cat(part).cpu() for part in zip(*self.batches, strict=True))
+        parts = [torch.cat(part).cpu() for part in zip(*self.batches, strict=True)]
+        self.lists, targets = parts[:2]
         self.batches = []
         hits = F.pad(self.lists == targets[:, None], (0, max(self.topk) - self.lists.size(1)))
         gathered = DataStruct()
@@ -44,6 +51,12 @@ class RankingCollector(Collector):
         if "rec.meanrank" in self.data_struct:
             gathered["rec.meanrank"] = self.data_struct["rec.meanrank"].cpu()
             del self.data_struct["rec.meanrank"]
+        if self.register.need(RANKINGS):
+            counts = gathered["data.count_items"] if "data.count_items" in gathered else {}
+            clicks, lengths = (part.numpy() for part in parts[2:])
+            gathered[RANKINGS] = Rankings(
+                self.lists.numpy(), targets.numpy(), clicks, lengths, counts
+            )
         gathered["rec.items"] = self.lists
         gathered["rec.topk"] = F.pad(hits.int(), (0, 1), value=1)  # then each row's target count
         return gathered

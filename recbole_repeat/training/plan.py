@@ -21,6 +21,7 @@ from recbole_repeat.settings.groups import (
 )
 from recbole_repeat.settings.kinds import Settings, as_list, bad_value, from_text
 from recbole_repeat.settings.properties import default_settings, read_yaml
+from recbole_repeat.training import metrics  # noqa: F401 (registers ours with RecBole)
 
 GROUPS = (RecipeChoice, RunSettings, TrainingSettings, EvaluationSettings, InputSettings)
 SETTINGS = "settings.yaml"  # in a run folder

@@ -1,0 +1,1 @@
+"""Many runs at once: benchmarks with their reports, and searches for settings."""

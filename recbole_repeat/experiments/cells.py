@@ -1,0 +1,73 @@
+"""A study's runs, each planned and checked before any of them starts."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dataset_atomic import InputError
+from recbole_repeat.experiments.study import Row, Study
+from recbole_repeat.settings.properties import read_yaml
+from recbole_repeat.training.plan import Plan, config_paths
+
+# The report is worked out from each run's lists for the test set.
+NEEDED = {"score_test": True, "save_predictions": True}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cell:
+    row: Row
+    plan: Plan
+    chosen: dict[str, Any]  # the settings that are not left to their defaults
+
+    @property
+    def seed(self) -> int | None:
+        return self.plan.settings.get("seed")
+
+
+def plan_cells(study: Study, options: Mapping[str, Any]) -> dict[str, list[Cell]]:
+    """Each dataset's cells. A setting for all models goes to those that have it."""
+    options = dict(options)
+    shared = study.settings
+    for path in config_paths(options.pop("config_files", [])):
+        shared = shared | read_yaml(path)
+    rows = study.rows()
+    keys = {row.name: keys_of(row, shared | row.settings | options) for row in rows}
+    someones = set().union(*keys.values())
+    for key in someones & {*shared, *options}:
+        if without := dict.fromkeys(row.model for row in rows if key not in keys[row.name]):
+            logger.warning("note: %s is not a setting of %s", key, ", ".join(without))
+
+    def chosen(row: Row) -> dict[str, Any]:
+        first, last = (
+            {key: given[key] for key in given if key in keys[row.name] or key not in someones}
+            for given in (shared, options)
+        )
+        return first | row.settings | last | row.change | NEEDED
+
+    return {
+        dataset: [cell for row in rows for cell in cells_of(row, dataset, chosen(row))]
+        for dataset in study.all_datasets
+    }
+
+
+def keys_of(row: Row, settings: Mapping[str, Any]) -> set[str]:
+    recipe = {"recipe": settings["recipe"]} if "recipe" in settings else {}
+    return set(plan_of(row, "demo", recipe).settings)
+
+
+def cells_of(row: Row, dataset: str, chosen: dict[str, Any]) -> Iterator[Cell]:
+    for seed in [{"seed": seed} for seed in row.seeds] or [{}]:
+        plan = plan_of(row, dataset, chosen | seed)
+        yield Cell(row, plan, chosen)
+        if plan.settings["recipe"] == "none":  # it only counts, so every seed gives the same
+            return
+
+
+def plan_of(row: Row, dataset: str, chosen: Mapping[str, Any]) -> Plan:
+    try:
+        return Plan.resolve(row.model, dataset, chosen)
+    except InputError as error:
+        raise error if row.model in str(error) else InputError(f"{row.name}: {error}") from None
