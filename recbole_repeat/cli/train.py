@@ -15,7 +15,7 @@ usage: recbole-repeat train --model=MODEL --dataset=DATASET [--key=value ...]
 
 Train a model, score it on the test set and write a run folder.
 
-  --model             RNMSR, PEN4Rec, or one of RecBole's sequential models, such as SRGNN
+  --model             RNMSR, PEN4Rec, or a baseline such as SRGNN or STAN (docs/baselines.md)
   --dataset           demo, diginetica, yoochoose1_64, or a folder under --data_path
   --recipe            tuned (the default) or paper
   --fit               validate, all or refit: what the final model learns from
@@ -56,10 +56,10 @@ def print_result(result: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     dataset = result["dataset"] + (" (synthetic data)" if result["dataset"] == "demo" else "")
     model = result["model"] + (f" ({result['variant']})" if result["variant"] else "")
-    console.print(
-        f"{model} on {dataset}: {result['recipe']} recipe, seed {result['seed']}, "
-        f"epochs {result['epochs']}, {result['seconds']['total']:.0f} s"
-    )
+    training = f"{result['recipe']} recipe, seed {result['seed']}, epochs {result['epochs']}"
+    if not result["epochs"]:  # the model fitted itself
+        training = f"recipe: {result['recipe']}"
+    console.print(f"{model} on {dataset}: {training}, {result['seconds']['total']:.0f} s")
     if metrics:
         console.print(table)
         console.print("P@20 is RecBole's Hit@20, with the whole catalogue ranked.")

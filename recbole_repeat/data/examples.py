@@ -10,18 +10,21 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from dataset_atomic import Split
+from recbole_repeat.data.collation import Clicks
+from recbole_repeat.data.ragged import as_clicks, unroll
 
 
 @dataclass(frozen=True)
 class Examples:
     """Prefixes and their next clicks, oldest first.
 
-    The public methods after `padded` are what RecBole's models and metrics ask of a dataset.
+    The public methods after `whole_sessions` are what RecBole's models and metrics ask of a dataset.
     """
 
     clicks: Tensor  # every prefix, end to end
     offsets: Tensor  # where each prefix starts, then where the last ends
     targets: Tensor
+    sessions: Tensor  # equal for the rows of one session
     item_num: int  # as in RecBole, this counts the padding id
     width: int  # how many of a prefix's latest clicks a batch holds
 
@@ -32,21 +35,33 @@ class Examples:
         lengths = np.concatenate([[0], *(np.diff(split.offsets) for split in splits)])
         clicks = np.concatenate([split.clicks for split in splits])
         targets = np.concatenate([split.targets for split in splits])
-        arrays = (clicks, lengths.cumsum(), targets.astype(np.int64))
-        clicks_, offsets, targets_ = (torch.from_numpy(array).to(device) for array in arrays)
-        return cls(clicks_, offsets, targets_, item_num, width)
+        sessions = np.concatenate(
+            [split.sessions.astype(np.int64) * len(splits) + n for n, split in enumerate(splits)]
+        )
+        arrays = (clicks, lengths.cumsum(), targets.astype(np.int64), sessions)
+        clicks_, offsets, targets_, sessions_ = (torch.from_numpy(a).to(device) for a in arrays)
+        return cls(clicks_, offsets, targets_, sessions_, item_num, width)
 
     @classmethod
-    def from_padded(cls, lists: Tensor, lengths: Tensor, targets: Tensor, item_num: int) -> Self:
+    def from_padded(
+        cls,
+        lists: Tensor,
+        lengths: Tensor,
+        targets: Tensor,
+        item_num: int,
+        sessions: Tensor | None = None,
+    ) -> Self:
+        """Without `sessions`, each row is a session of its own."""
         is_click = torch.arange(lists.size(1), device=lists.device) < lengths[:, None]
         offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        return cls(lists[is_click], offsets, targets, item_num, lists.size(1))
+        sessions = torch.arange(len(lists)) if sessions is None else sessions
+        return cls(lists[is_click], offsets, targets, sessions, item_num, lists.size(1))
 
     @classmethod
     def none(cls, item_num: int, width: int) -> Self:
         """A catalogue alone, which is all that a stored model needs."""
         nothing = torch.zeros(0, dtype=torch.long)
-        return cls(nothing, torch.zeros(1, dtype=torch.long), nothing, item_num, width)
+        return cls(nothing, torch.zeros(1, dtype=torch.long), nothing, nothing, item_num, width)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -61,6 +76,25 @@ class Examples:
         places = (ends - lengths)[:, None] + torch.arange(self.width, device=rows.device)
         is_click = places < ends[:, None]
         return (self.clicks.take(places * is_click) * is_click).long(), lengths
+
+    def whole_sessions(self) -> Clicks:
+        """Each session once, oldest first, on the CPU: its shortest prefix, then its targets."""
+        offsets, targets = self.offsets.cpu(), self.targets.cpu()
+        ids, session = self.sessions.cpu().unique(return_inverse=True)
+        last_rows = torch.zeros_like(ids).scatter_reduce_(
+            0, session, torch.arange(len(self)), "amax"
+        )
+        session = last_rows.argsort().argsort()[session]
+        rows = offsets.diff().argsort(stable=True)
+        rows = rows[session[rows].argsort(stable=True)]
+
+        counts = torch.bincount(session)
+        first_rows = rows[counts.cumsum(0) - counts]
+        openings = offsets.diff()[first_rows]
+        owners, places = unroll(openings)
+        items = torch.cat([self.clicks.cpu()[offsets[first_rows][owners] + places], targets[rows]])
+        order = torch.cat([owners, session[rows]]).argsort(stable=True)
+        return as_clicks(items[order], openings + counts)
 
     def num(self, field: str) -> int:
         if field != "item_id":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -30,6 +30,17 @@ def make_batch(examples: Examples, rows: Tensor, config: Config) -> Interaction:
     return Interaction(dict(zip(field_names(config), columns, strict=True)))
 
 
+def as_examples(dataset: Any, config: Config) -> Examples:
+    """The examples of one of RecBole's own datasets, put in order of time where it has one."""
+    if isinstance(dataset, Examples):
+        return dataset
+    table = dataset.inter_feat
+    if dataset.time_field in table:
+        table = table[table[dataset.time_field].argsort(stable=True)]
+    lists, lengths, targets = (table[name].to(config["device"]) for name in field_names(config))
+    return Examples.from_padded(lists, lengths, targets, dataset.item_num, table[dataset.uid_field])
+
+
 class TrainingLoader:
     def __init__(self, dataset: Examples, config: Config) -> None:
         self.dataset = dataset
@@ -37,13 +48,7 @@ class TrainingLoader:
 
     @classmethod
     def from_recbole(cls, loader: TrainDataLoader, config: Config) -> Self:
-        """The examples of one of RecBole's own loaders, put in order of time where it has one."""
-        dataset = dataset_of(loader)
-        table = dataset.inter_feat
-        if dataset.time_field in table:
-            table = table[table[dataset.time_field].argsort(stable=True)]
-        lists, lengths, targets = (table[name].to(config["device"]) for name in field_names(config))
-        return cls(Examples.from_padded(lists, lengths, targets, dataset.item_num), config)
+        return cls(as_examples(dataset_of(loader), config), config)
 
     def __len__(self) -> int:
         return math.ceil(len(self.dataset) / self.config["train_batch_size"])

@@ -1,28 +1,34 @@
 """What the installed RecBole offers: models, metrics and settings."""
 
-from inspect import isclass
 from pathlib import Path
 from typing import Any
 
 import recbole
 from recbole.evaluator import metrics_dict
-from recbole.model import sequential_recommender
 from recbole.utils import EvaluatorType
 
 from recbole_repeat.settings.properties import read_yaml
 
-_PROPERTIES = Path(recbole.__file__).parent / "properties"
+_PACKAGE = Path(recbole.__file__).parent
+_PROPERTIES = _PACKAGE / "properties"
 _KEYS_WITHOUT_DEFAULTS = ("encoding", "nproc", "world_size", "ip", "port", "offset", "neg_sampling")
 
-# Sequential models that learn by cross-entropy from item ids alone, with the ordinary trainer.
-SESSION_MODELS = (
-    *("CORE", "GCSAN", "GRU4Rec", "LightSANs", "NARM", "NextItNet"),
-    *("RepeatNet", "SASRec", "SRGNN", "STAMP"),
-)
+# What RecBole's other sequential models need, beyond a session's item ids.
+NEEDS = {
+    model: need
+    for need, models in {
+        "a known user": ("Caser", "FOSSIL", "HGN", "HRM", "NPE", "SHAN", "TransRec"),
+        "item attributes": ("FDSA", "GRU4RecF", "S3Rec", "SASRecF"),
+        "a known user, attributes and click labels": ("DIEN", "DIN"),
+        "a knowledge graph": ("GRU4RecKG", "KSR"),
+    }.items()
+    for model in models
+}
 
 
-def sequential_models() -> dict[str, type]:
-    return {name: item for name, item in vars(sequential_recommender).items() if isclass(item)}
+def has_model(name: str) -> bool:
+    """Whether RecBole has a model of this name, of any kind."""
+    return any((_PACKAGE / "model").glob(f"*_recommender/{name.lower()}.py"))
 
 
 def ranking_metrics() -> dict[str, Any]:

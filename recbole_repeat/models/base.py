@@ -1,5 +1,6 @@
-"""What our models share: RecBole's interface, the scoring head and initialisation."""
+"""What the models share: RecBole's interface, settings, and for most the scoring head."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -10,14 +11,63 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 
 from recbole_repeat.data.collation import Clicks
+from recbole_repeat.data.loaders import as_examples
 from recbole_repeat.models.head import ScoringHead
+from recbole_repeat.settings import kinds
 from recbole_repeat.settings.groups import ModelSettings
 
 
-class SessionModel(SequentialRecommender):
-    """A model writes `build` and `encode`. One with its own output overrides the next two."""
+class ClickModel(SequentialRecommender):
+    """Scores the catalogue from a session's latest clicks. All it knows is in its `state_dict`."""
 
     input_type = InputType.POINTWISE
+    Settings: ClassVar[type[kinds.Settings]] = kinds.Settings
+    recipes: ClassVar[tuple[str, ...]] = ("tuned", "paper")  # the default comes first
+
+    @classmethod
+    def own_settings(cls, defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """The model's settings, checked, as plain values."""
+        return cls.Settings.pick({**defaults, **chosen}).model_dump(mode="json")
+
+    def scores(self, clicks: Clicks) -> Tensor:
+        """[B, item_num]"""
+        raise NotImplementedError
+
+    def use_sparse_gradients(self) -> None:
+        """Called by a trainer whose optimiser can step on only the rows that a batch used."""
+
+    def pack(self, interaction: Interaction) -> Clicks:
+        item_lists, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
+        return Clicks.pack(item_lists, lengths, self.max_seq_length)
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return self.scores(self.pack(interaction))
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        # RecBole repeats a session for each item that it wants scored: rank it only once.
+        table = torch.column_stack([interaction[self.ITEM_SEQ_LEN], interaction[self.ITEM_SEQ]])
+        distinct, rows = table.unique_consecutive(dim=0, return_inverse=True)
+        clicks = Clicks.pack(distinct[:, 1:], distinct[:, 0], self.max_seq_length)
+        return self.scores(clicks)[rows, interaction[self.ITEM_ID]]
+
+
+class SelfFittingModel(ClickModel):
+    """Complete once it is built, so a trainer has nothing to teach it. A model writes `fit`."""
+
+    recipes: ClassVar[tuple[str, ...]] = ("none",)
+
+    def __init__(self, config: Config, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.fit(training_sessions(config, dataset), self.Settings.pick(config))
+
+    def fit(self, sessions: Clicks, settings: Any) -> None:
+        """Fill the model's buffers from whole sessions, of which there may be none."""
+        raise NotImplementedError
+
+
+class SessionModel(ClickModel):
+    """A model writes `build` and `encode`. One with its own output overrides the next two."""
+
     Settings: ClassVar[type[ModelSettings]] = ModelSettings
 
     def __init__(self, config: Config, dataset: Any) -> None:
@@ -48,19 +98,15 @@ class SessionModel(SequentialRecommender):
     def embed(self, items: Tensor) -> Tensor:
         return self.dropout(self.head.embed(items))
 
-    def pack(self, interaction: Interaction) -> Clicks:
-        item_lists, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
-        return Clicks.pack(item_lists, lengths, self.max_seq_length)
+    def scores(self, clicks: Clicks) -> Tensor:
+        return self.log_probabilities(clicks)
+
+    def use_sparse_gradients(self) -> None:
+        self.head.item_embedding.sparse = self.head.sampler is not None
 
     def calculate_loss(self, interaction: Interaction, weights: Tensor | float = 1) -> Tensor:
         return (weights * self.losses(self.pack(interaction), interaction[self.POS_ITEM_ID])).mean()
 
-    def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self.log_probabilities(self.pack(interaction))
 
-    def predict(self, interaction: Interaction) -> Tensor:
-        # RecBole repeats a session for each item that it wants scored: rank it only once.
-        table = torch.column_stack([interaction[self.ITEM_SEQ_LEN], interaction[self.ITEM_SEQ]])
-        distinct, rows = table.unique_consecutive(dim=0, return_inverse=True)
-        clicks = Clicks.pack(distinct[:, 1:], distinct[:, 0], self.max_seq_length)
-        return self.log_probabilities(clicks)[rows, interaction[self.ITEM_ID]]
+def training_sessions(config: Config, dataset: Any) -> Clicks:
+    return as_examples(dataset, config).whole_sessions()

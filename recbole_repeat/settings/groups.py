@@ -51,8 +51,11 @@ class GradientClipping(Settings, extra="forbid"):
     norm_type: Positive = 2
 
 
-class TrainingSettings(Settings):
+class SeedSettings(Settings):
     seed: int = whole(0, 2**32 - 1)
+
+
+class TrainingSettings(SeedSettings):
     epochs: int = whole(1, 100_000)
     min_steps: int = whole(0, 10**9)
     train_batch_size: int = whole(1, 2**20)
@@ -92,10 +95,13 @@ class InputSettings(Settings):
     MAX_ITEM_LIST_LENGTH: int = whole(1, 200)
 
 
-class HeadSettings(Settings):
+class EmbeddingSettings(Settings):
+    embedding_size: int = whole(1, 4096)
+
+
+class HeadSettings(EmbeddingSettings):
     """How item embeddings are scored against a session vector."""
 
-    embedding_size: int = whole(1, 4096)
     score: Literal["cosine", "dot"]
     cosine_scale: Positive
     softmax: Literal["sampled", "full"]

@@ -89,7 +89,8 @@ class Fitting:
 
         valid_data = EvaluationLoader(examples, self.config)
         self.fit(trainer, loader, valid_data=valid_data, callback_fn=record)
-        trainer.model.load_state_dict(progress.best_weights)
+        if progress.best_weights:  # a model that fits itself has no epochs
+            trainer.model.load_state_dict(progress.best_weights)
         progress.best_weights, progress.scheduled_epochs = None, trainer.epochs
         progress.valid = trainer.best_valid_result | {"examples": len(examples)}
 

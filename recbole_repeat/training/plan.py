@@ -6,24 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import TypeAdapter
-
 from dataset_atomic import LOG_OPTIONS, InputError, unknown_name
 from recbole_repeat.host import inventory
 from recbole_repeat.models import MODELS
+from recbole_repeat.models.base import ClickModel, SelfFittingModel
+from recbole_repeat.models.baselines.built_in import BUILT_IN
 from recbole_repeat.settings.groups import (
     Destination,
     EvaluationSettings,
     InputSettings,
+    ModelSettings,
     RecipeChoice,
     RunSettings,
+    SeedSettings,
     TrainingSettings,
 )
-from recbole_repeat.settings.kinds import Settings, as_list, bad_value, from_text
+from recbole_repeat.settings.kinds import Settings, as_list
 from recbole_repeat.settings.properties import default_settings, read_yaml
 from recbole_repeat.training import metrics  # noqa: F401 (registers ours with RecBole)
 
-GROUPS = (RecipeChoice, RunSettings, TrainingSettings, EvaluationSettings, InputSettings)
+ALL_MODELS = {**MODELS, **BUILT_IN}
 SETTINGS = "settings.yaml"  # in a run folder
 
 logger = logging.getLogger(__name__)
@@ -66,15 +68,14 @@ class Plan:
         return {"model": self.model, "dataset": self.dataset, **self.settings, **self.log_options}
 
 
-def model_class(name: str) -> type:
-    if name in MODELS:
-        return MODELS[name]
-    built_in = inventory.sequential_models()
-    if name not in built_in:
-        raise unknown_name("model", name, [*MODELS, *inventory.SESSION_MODELS])
-    if name not in inventory.SESSION_MODELS:
-        raise InputError(f"RecBole's {name} needs more than a session's item ids to train here")
-    return built_in[name]
+def model_class(name: str) -> type[ClickModel]:
+    if name in inventory.NEEDS:
+        raise InputError(
+            f"RecBole's {name} needs {inventory.NEEDS[name]}, and a session has only item ids"
+        )
+    if name not in ALL_MODELS:
+        raise unknown_name("model", name, ALL_MODELS)
+    return ALL_MODELS[name]
 
 
 def config_paths(files: Any) -> list[Path]:
@@ -83,57 +84,53 @@ def config_paths(files: Any) -> list[Path]:
 
 
 def checked_settings(model: str, dataset: str, chosen: dict[str, Any]) -> dict[str, Any]:
-    model_class(model)
-    groups: list[type[Settings]] = [*GROUPS]
-    if model in MODELS:
-        groups.append(MODELS[model].Settings)
-        built_in_defaults = {}
+    kind = model_class(model)
+    recipe = recipe_for(kind, chosen)
+    if issubclass(kind, SelfFittingModel):
+        # One command can then name models of every kind.
+        chosen = {key: value for key, value in chosen.items() if key not in ignored_by(kind)}
+        training: type[Settings] = SeedSettings
     else:
-        chosen = {"recipe": "paper", **chosen}
-        built_in_defaults = inventory.model_defaults(model)
-    ours = [key for group in groups for key in group.model_fields]
-    check_keys(chosen, [*ours, *built_in_defaults], model)
+        chosen, training = chosen | {"recipe": recipe}, TrainingSettings
 
     defaults = default_settings(model, dataset, chosen)
-    settings: dict[str, Any] = {}
-    for group in groups:
+    settings: dict[str, Any] = {"recipe": recipe}
+    for group in (RunSettings, training, EvaluationSettings, InputSettings):
         settings |= group.pick(defaults | chosen).model_dump(mode="json")
-    if model not in MODELS:
-        size = {"embedding_size": defaults["embedding_size"]}
-        settings |= built_in_settings(built_in_defaults, size | chosen)
-        if settings["recipe"] != "paper" or settings["recency_weight"]:
-            raise InputError(f"RecBole's {model} trains with --recipe=paper only")
+    settings |= kind.own_settings(defaults, chosen)
+    check_keys(chosen, settings, model)
     return settings | checked_metrics(settings)
 
 
-def check_keys(chosen: Mapping[str, Any], used: list[str], model: str) -> None:
-    recbole_keys = inventory.general_keys()
+def recipe_for(kind: type[ClickModel], chosen: Mapping[str, Any]) -> str:
+    """The recipe that was asked for if the model can take it, and otherwise the model's own."""
+    default = kind.recipes[0]
+    if (wanted := chosen.get("recipe", default)) in kind.recipes:
+        return wanted
+    RecipeChoice.pick(chosen)
+    if not issubclass(kind, SelfFittingModel):
+        logger.warning("note: %s trains with the %s recipe only", kind.__name__, default)
+    return default
+
+
+def ignored_by(kind: type[SelfFittingModel]) -> set[str]:
+    for_training = {*RecipeChoice.model_fields, *TrainingSettings.model_fields}
+    for_training |= ModelSettings.model_fields.keys()
+    return for_training - {*SeedSettings.model_fields, *kind.Settings.model_fields}
+
+
+def check_keys(chosen: Mapping[str, Any], used: Mapping[str, Any], model: str) -> None:
+    harmless = inventory.general_keys()
+    if model in BUILT_IN:  # which of these it uses depends on the recipe
+        harmless |= {*ModelSettings.model_fields, *inventory.model_defaults(model)}
     unused = [key for key in chosen if key not in used]
     for key in unused:
-        if key not in recbole_keys:
-            known = [*used, *LOG_OPTIONS, *Destination.model_fields, *recbole_keys]
+        if key not in harmless:
+            known = [*used, *LOG_OPTIONS, *Destination.model_fields, *harmless]
             known += ["model", "dataset", "config_files"]
             raise unknown_name(f"{model} setting", key, known)
     if unused:
-        logger.warning("note: these RecBole settings have no effect here: %s", ", ".join(unused))
-
-
-def built_in_settings(defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """RecBole's models declare no types, so each setting takes that of its default."""
-    settings = dict(defaults)
-    for key in defaults.keys() & chosen.keys():
-        kind = object if defaults[key] is None else type(defaults[key])
-        try:
-            settings[key] = TypeAdapter(kind).validate_python(from_text(chosen[key]))
-            if kind in (int, float) and settings[key] < 0:
-                raise ValueError(key)
-        except ValueError:
-            raise bad_value(
-                key, f"a value like its default, {defaults[key]!r}", chosen[key]
-            ) from None
-    if "loss_type" in chosen and settings["loss_type"] != "CE":
-        raise bad_value("loss_type", "CE", chosen["loss_type"])
-    return settings | ({"loss_type": "CE"} if "loss_type" in settings else {})
+        logger.warning("note: these settings have no effect here: %s", ", ".join(unused))
 
 
 def checked_metrics(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from tqdm import tqdm
 
 from recbole_repeat.data.loaders import TrainingLoader
 from recbole_repeat.host.trainer import HostedTrainer
-from recbole_repeat.models.base import SessionModel
+from recbole_repeat.models.base import ClickModel, SelfFittingModel
 from recbole_repeat.settings.groups import TrainingSettings
 from recbole_repeat.training.collector import RankingCollector
 from recbole_repeat.training.optimizer import SparseAdamW, clip_gradients
@@ -28,17 +29,23 @@ RECORD = ("cur_step", "best_valid_score", "best_valid_result", "train_loss_dict"
 
 class SessionTrainer(HostedTrainer):
     def __init__(self, config: Config, model: nn.Module) -> None:
-        self.settings = TrainingSettings.pick(config)
         super().__init__(config, model)
         self.eval_collector = RankingCollector(config)
-        self.enable_amp = self.settings.enable_amp and has_fast_bfloat16(self.device)
+        wants_amp = not isinstance(model, SelfFittingModel) and self.settings.enable_amp
+        self.enable_amp = wants_amp and has_fast_bfloat16(self.device)
+
+    @cached_property
+    def settings(self) -> TrainingSettings:
+        return TrainingSettings.pick(self.config)
 
     def build_optimizer(self) -> Optimizer:
+        if isinstance(self.model, SelfFittingModel):
+            return Adam([{"params": []}])  # RecBole's checkpoint wants one
         if self.learner not in ("adam", "adamw"):
             return super().build_optimizer()
         kind = Adam if self.learner == "adam" else SparseAdamW
-        if kind is SparseAdamW and isinstance(self.model, SessionModel):
-            self.model.head.item_embedding.sparse = self.model.head.sampler is not None
+        if kind is SparseAdamW and isinstance(self.model, ClickModel):
+            self.model.use_sparse_gradients()
         options = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
         return kind(self.model.parameters(), fused=True, **options)
 
@@ -56,6 +63,8 @@ class SessionTrainer(HostedTrainer):
         """As RecBole's. `stop_after` ends the schedule early, after that many epochs."""
         if not isinstance(train_data, TrainingLoader):
             train_data = TrainingLoader.from_recbole(train_data, self.config)
+        if isinstance(self.model, SelfFittingModel):
+            return self.only_validate(train_data, valid_data, verbose, saved)
         epochs = planned_epochs(self.settings, len(train_data))
         self.schedule = Schedule(self.settings, len(train_data), epochs)
         self.epochs, self.before_epoch = stop_after or epochs, before_epoch
@@ -70,6 +79,14 @@ class SessionTrainer(HostedTrainer):
         )
         with self.progress:
             return super().fit(train_data, valid_data, verbose, saved, False, callback_fn)
+
+    def only_validate(
+        self, train_data: TrainingLoader, valid_data: Any, verbose: bool, saved: bool
+    ) -> tuple[float, dict[str, float] | None]:
+        self.epochs = 0  # RecBole still notes the items' counts and writes its checkpoint
+        super().fit(train_data, None, verbose, saved)
+        self.best_valid_result = figures = self.evaluate(valid_data, load_best_model=False)
+        return figures[self.valid_metric] if figures else self.best_valid_score, figures
 
     def train_epoch(self, train_data: TrainingLoader, epoch: int) -> float:
         """Returns the mean loss."""
@@ -105,8 +122,6 @@ class SessionTrainer(HostedTrainer):
 
     def loss(self, batch: Interaction, recency: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.enable_amp):
-            if not isinstance(self.model, SessionModel):
-                return self.model.calculate_loss(batch)
             return self.model.calculate_loss(batch, (self.settings.recency_weight * recency).exp())
 
     def evaluate(self, eval_data: Any, *arguments: Any, **options: Any) -> Any:

@@ -1,0 +1,1 @@
+"""The models that the papers compare with. `docs/baselines.md` describes each."""

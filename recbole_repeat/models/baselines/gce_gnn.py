@@ -1,0 +1,152 @@
+"""GCE-GNN: Global Context Enhanced Graph Neural Networks (Wang and others).
+
+Shapes: B sessions hold N clicks on M nodes in all; an item has K neighbours in the global graph;
+vectors have d dimensions.
+"""
+
+from typing import Any
+
+import torch
+from recbole.config import Config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_repeat.data.collation import Clicks, SessionGraph, distinct_items
+from recbole_repeat.data.ragged import as_clicks, best_of_each
+from recbole_repeat.models.base import SessionModel, training_sessions
+from recbole_repeat.models.head import IMPOSSIBLE
+from recbole_repeat.models.precision import Linear, full_precision
+from recbole_repeat.models.segments import attend, group_sum, session_sum, spread
+from recbole_repeat.settings.groups import ModelSettings
+from recbole_repeat.settings.kinds import Share, whole
+
+POSITIONS = 200
+REACH = 3  # clicks this many steps apart, or fewer, are neighbours
+SLOPE = 0.2
+
+
+class GCEGNNSettings(ModelSettings):
+    hops: int = whole(1, 2)
+    neighbours: int = whole(1, 100)
+    dropout_gcn: Share
+    dropout_local: Share
+    dropout_global: Share
+
+
+class GlobalGraph(nn.Module):
+    """Each item's K heaviest neighbours, and their weights. An empty place holds the padding id."""
+
+    neighbours: Tensor
+    weights: Tensor
+
+    def __init__(self, sessions: Clicks, item_num: int, count: int) -> None:
+        super().__init__()
+        pairs = []
+        for steps in range(1, REACH + 1):
+            [later] = (sessions.position >= steps).nonzero(as_tuple=True)
+            i, j = sessions.items[later - steps], sessions.items[later]
+            pairs += [i * item_num + j, j * item_num + i]
+        keys, weights = torch.cat(pairs).unique(return_counts=True)
+        best, ranks = best_of_each(keys // item_num, weights, count)
+        places = (keys[best] // item_num, ranks)
+        for name, values in {"neighbours": keys % item_num, "weights": weights.float()}.items():
+            table = values.new_zeros(item_num, count).index_put_(places, values[best])
+            self.register_buffer(name, table)
+
+
+class GlobalLayer(nn.Module):
+    """Neighbours count by their likeness to the session. [M, d], [M * K, d] -> [M, d]"""
+
+    def __init__(self, d: int, dropout: float) -> None:
+        super().__init__()
+        self.W_1 = Linear(d, d, bias=False)
+        self.W_1_weight = nn.Parameter(torch.empty(d))  # the column that meets the edge's weight
+        self.q_1 = Linear(d, 1, bias=False)
+        self.W_2 = Linear(2 * d, d, bias=False)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, h: Tensor, h_neighbours: Tensor, w: Tensor, s: Tensor) -> Tensor:
+        h_j = h_neighbours.unflatten(0, w.shape)
+        hidden = self.W_1((s[:, None] * h_j).flatten(0, 1)) + w.view(-1, 1) * self.W_1_weight
+        scores = full_precision(self.q_1(F.leaky_relu(hidden, SLOPE))).view_as(w)
+        p = scores.masked_fill(w == 0, IMPOSSIBLE).softmax(1) * (w > 0)
+        return self.W_2(self.dropout(torch.cat([h, (p[:, :, None] * h_j).sum(1)], 1))).relu()
+
+
+class LocalLayer(nn.Module):
+    """Attention over a node's edges, with a vector for each kind of edge. [M, d] -> [M, d]"""
+
+    def __init__(self, d: int) -> None:
+        super().__init__()
+        self.a = nn.Embedding(4, d)  # self-loop, outgoing, incoming, both
+
+    def forward(self, e: Tensor, graph: SessionGraph) -> Tensor:
+        count = len(e)
+        source, target = graph.edges.where(graph.edges.source != graph.edges.target)
+        loops = torch.arange(count, device=e.device) * (count + 1)
+        by_kind = [loops, (source * count + target).unique(), (target * count + source).unique()]
+        keys, edge = torch.cat(by_kind).unique(return_inverse=True)
+        kinds = torch.cat([torch.full_like(part, kind) for kind, part in enumerate(by_kind)])
+        a = self.a(group_sum(kinds, edge, len(keys)))  # outgoing and incoming add up to both
+
+        i, j = keys // count, keys % count
+        e_j = e.index_select(0, j)
+        scores = F.leaky_relu((a * e.index_select(0, i) * e_j).sum(1), SLOPE)
+        return attend(scores, e_j, as_clicks(j, torch.bincount(i)))
+
+
+class Readout(nn.Module):
+    """Weighs each click by its content and its distance from the end. [N, d] -> [B, d]"""
+
+    def __init__(self, d: int) -> None:
+        super().__init__()
+        self.P = nn.Embedding(POSITIONS, d)
+        self.W_3 = Linear(2 * d, d, bias=False)
+        self.W_4, self.W_5 = Linear(d, d), Linear(d, d, bias=False)
+        self.q_2 = Linear(d, 1, bias=False)
+
+    def forward(self, x: Tensor, clicks: Clicks) -> Tensor:
+        z = torch.tanh(self.W_3(torch.cat([self.P(clicks.age), x], 1)))
+        mean = session_sum(x, clicks) / clicks.lengths[:, None]
+        beta = self.q_2(torch.sigmoid(self.W_4(z) + spread(self.W_5(mean), clicks)))
+        return session_sum(beta * x, clicks)
+
+
+class GCEGNN(SessionModel):
+    Settings = GCEGNNSettings
+
+    def __init__(self, config: Config, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.graph = GlobalGraph(training_sessions(config, dataset), self.n_items, self.neighbours)
+
+    def build(self, settings: GCEGNNSettings) -> None:
+        d, self.neighbours = settings.embedding_size, settings.neighbours
+        self.local = LocalLayer(d)
+        self.hops = nn.ModuleList(
+            GlobalLayer(d, settings.dropout_gcn) for _ in range(settings.hops)
+        )
+        self.dropout_local = nn.Dropout(settings.dropout_local)
+        self.dropout_global = nn.Dropout(settings.dropout_global)
+        self.readout = Readout(d)
+
+    def encode(self, clicks: Clicks) -> Tensor:
+        graph = SessionGraph.of(clicks)
+        e = self.embed(graph.items)
+        s = session_sum(e.index_select(0, graph.node_of_click), clicks) / clicks.lengths[:, None]
+        h = self.global_vectors(graph.items, e, s.index_select(0, distinct_items(clicks)[0]))
+        x = self.dropout_local(self.local(e, graph)) + self.dropout_global(h)
+        return self.readout(x.index_select(0, graph.node_of_click), clicks)
+
+    def global_vectors(self, items: Tensor, e: Tensor, s: Tensor) -> Tensor:
+        """Each layer draws the rings of neighbours around the nodes one step in. -> [M, d]"""
+        rings, contexts = [e], []
+        for hop in range(len(self.hops)):
+            contexts.append(
+                (self.graph.weights[items], s.repeat_interleave(self.neighbours**hop, 0))
+            )
+            items = self.graph.neighbours[items].flatten()
+            distinct, places = items.unique(return_inverse=True)
+            rings.append(self.head.embed(distinct).index_select(0, places))
+        for layer in self.hops:
+            rings = [layer(*rings[n : n + 2], *contexts[n]) for n in range(len(rings) - 1)]
+        return rings[0]
