@@ -1,17 +1,20 @@
 """Runs the cells of a study that are not yet done, and gathers the outcome of all."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from dataset_atomic import InputError, prepare
 from recbole_repeat.experiments.cells import Cell, plan_cells
 from recbole_repeat.experiments.measurement import Measurement, Yardstick
-from recbole_repeat.experiments.store import RUNS, RunStore, check_output
+from recbole_repeat.experiments.options import take, take_either
+from recbole_repeat.experiments.store import RUNS, RunStore, failure_text, output_folder
 from recbole_repeat.experiments.study import Study
-from recbole_repeat.training.pipeline import load_dataset, train_and_score
-from recbole_repeat.training.run_folder import RunFolder
+from recbole_repeat.settings.kinds import Settings, Switch
+from recbole_repeat.training.pipeline import load_dataset
 
 
 @dataclass(frozen=True)
@@ -32,28 +35,36 @@ class DatasetOutcomes:
     outcomes: list[Outcome] = field(default_factory=list)
 
 
+class BenchmarkOptions(Settings):
+    study: str | None = Field(None, description="a name or a file")
+    output: Path | None = Field(None, description="a folder")
+    report_only: Switch = False
+
+
 class Benchmark:
-    def __init__(self, study: Study, output: Path, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any]) -> None:
         """Refuses a bad name or setting now, and not after hours of training."""
-        self.study, self.output = study, output
-        check_output(output)
-        self.cells = plan_cells(study, options)
+        options = dict(options)
+        own = take(BenchmarkOptions, options)
+        options.pop("resume", None)  # a benchmark always does
+        self.study = (Study.read(own.study) if own.study else Study(name="benchmark")).with_options(
+            datasets=take_either(options, "dataset", "datasets"),
+            models=take_either(options, "models", "model"),
+            seeds=take_either(options, "seeds", "seed"),
+        )
+        self.report_only = own.report_only
+        self.cells = plan_cells(self.study, options)
+        first = next(iter(self.cells.values()))[0]
+        self.output = output_folder(own.output, first.plan, self.study.name)
         self.datasets = {name: self._prepare(name) for name in self.cells}
 
-    def run(
-        self, train: bool = True, on_start: Callable[[Cell], None] = lambda _: None
-    ) -> Iterator[Outcome]:
+    def run(self) -> Iterator[Outcome]:
         """Each outcome as it comes. `datasets` keeps them all."""
         (self.output / RUNS).mkdir(parents=True, exist_ok=True)
         for name, cells in self.cells.items():
             gathered = self.datasets[name]
-            if not gathered.absence:
-                store = RunStore(self.output, load_dataset(cells[0].plan))
-                gathered.yardstick = Yardstick(store.dataset)
-            for cell in cells:
-                outcome = Outcome(cell)
-                if gathered.yardstick:
-                    outcome = outcome_of(cell, store, gathered.yardstick, train, on_start)
+            outcomes = map(Outcome, cells) if gathered.absence else self._run_on(gathered, cells)
+            for outcome in outcomes:
                 gathered.outcomes.append(outcome)
                 yield outcome
 
@@ -70,22 +81,19 @@ class Benchmark:
             return DatasetOutcomes(name, absence=str(error))
         return DatasetOutcomes(name)
 
-
-def outcome_of(
-    cell: Cell, store: RunStore, yardstick: Yardstick, train: bool, on_start: Callable[[Cell], None]
-) -> Outcome:
-    name = cell.row.name if cell.seed is None else f"{cell.row.name}-seed{cell.seed}"
-    plan = store.place(cell.plan, name, cell.chosen)
-    assert plan.output
-    folder = RunFolder(plan.output)
-    is_reused = folder.is_finished()
-    if not (is_reused or train):
-        return Outcome(cell)
-    try:
-        if not is_reused:
-            on_start(cell)
-            train_and_score(plan, store.dataset)
-        return Outcome(cell, yardstick.measure(folder), is_reused=is_reused)
-    except Exception as error:  # Whatever one model does, the others still run.
-        kind = "" if isinstance(error, InputError | FloatingPointError) else type(error).__name__
-        return Outcome(cell, failure=": ".join(filter(None, [kind, " ".join(str(error).split())])))
+    def _run_on(self, gathered: DatasetOutcomes, cells: list[Cell]) -> Iterator[Outcome]:
+        store = RunStore(self.output, load_dataset(cells[0].plan))
+        gathered.yardstick = yardstick = Yardstick(store.dataset)
+        for cell in cells:
+            name = cell.row.name if cell.seed is None else f"{cell.row.name}-seed{cell.seed}"
+            folder = store.folder_for(cell.plan, name, cell.chosen)
+            is_reused = folder.is_finished()
+            if self.report_only and not is_reused:
+                yield Outcome(cell)
+                continue
+            try:
+                if not is_reused:
+                    store.finish(cell.plan, folder)
+                yield Outcome(cell, yardstick.measure(folder), is_reused=is_reused)
+            except Exception as error:  # Whatever one model does, the others still run.
+                yield Outcome(cell, failure=failure_text(error))

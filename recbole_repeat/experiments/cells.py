@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from dataset_atomic import InputError
+from recbole_repeat.experiments.options import read_config_files
 from recbole_repeat.experiments.study import Row, Study
-from recbole_repeat.settings.properties import read_yaml
-from recbole_repeat.training.plan import Plan, config_paths
+from recbole_repeat.training.plan import Plan
+from recbole_repeat.training.run_claim import FREE_SETTINGS
 
 # The report is worked out from each run's lists for the test set.
 NEEDED = {"score_test": True, "save_predictions": True}
@@ -24,15 +25,24 @@ class Cell:
 
     @property
     def seed(self) -> int | None:
-        return self.plan.settings.get("seed")
+        return None if self.plan.settings["recipe"] == "none" else self.plan.settings["seed"]
+
+    @property
+    def notable_settings(self) -> dict[str, Any]:
+        """What was chosen and bears on the result."""
+        left_out = (*NEEDED, *FREE_SETTINGS, "model", "dataset")
+        settings = self.plan.as_settings()
+        return {key: settings[key] for key in settings if key in self.chosen.keys() - left_out}
+
+    def __str__(self) -> str:
+        seed = "" if self.seed is None else f", seed {self.seed}"
+        return f"{self.row.name} on {self.plan.dataset}{seed}"
 
 
 def plan_cells(study: Study, options: Mapping[str, Any]) -> dict[str, list[Cell]]:
     """Each dataset's cells. A setting for all models goes to those that have it."""
     options = dict(options)
-    shared = study.settings
-    for path in config_paths(options.pop("config_files", [])):
-        shared = shared | read_yaml(path)
+    shared = study.settings | read_config_files(options.pop("config_files", []))
     rows = study.rows()
     keys = {row.name: keys_of(row, shared | row.settings | options) for row in rows}
     someones = set().union(*keys.values())
@@ -60,9 +70,8 @@ def keys_of(row: Row, settings: Mapping[str, Any]) -> set[str]:
 
 def cells_of(row: Row, dataset: str, chosen: dict[str, Any]) -> Iterator[Cell]:
     for seed in [{"seed": seed} for seed in row.seeds] or [{}]:
-        plan = plan_of(row, dataset, chosen | seed)
-        yield Cell(row, plan, chosen)
-        if plan.settings["recipe"] == "none":  # it only counts, so every seed gives the same
+        yield (cell := Cell(row, plan_of(row, dataset, chosen | seed), chosen))
+        if cell.seed is None:  # it only counts, so every seed would give the same
             return
 
 

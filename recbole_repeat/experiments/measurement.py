@@ -12,6 +12,7 @@ from recbole_repeat.training.run_folder import PREDICTIONS, RESULT, RunFolder
 
 K = 20
 HEADLINES = {"hit@20": "Hit", "mrr@20": "MRR"}
+LABELS = {"hit@20": "P@20", "mrr@20": "MRR@20"}
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from dataset_atomic import Dataset, InputError
-from recbole_repeat.training.pipeline import checksum
+from recbole_repeat.settings.properties import read_yaml
+from recbole_repeat.training.pipeline import checksum, train_and_score
 from recbole_repeat.training.plan import SETTINGS, Plan
 from recbole_repeat.training.run_claim import FREE_SETTINGS
 from recbole_repeat.training.run_folder import RunFolder
@@ -16,10 +18,19 @@ from recbole_repeat.training.run_folder import RunFolder
 RUNS = "runs"
 
 
-def check_output(output: Path) -> None:
+def output_folder(chosen: Path | None, plan: Plan, default_name: str) -> Path:
     """Reports are written over, so the folder must be new or one of ours."""
+    output = (chosen or Path(plan.settings["checkpoint_dir"], file_name(default_name))).expanduser()
     if output.exists() and any(output.iterdir()) and not (output / RUNS).is_dir():
         raise InputError(f"{output} holds files of something else: choose another --output")
+    return output
+
+
+def failure_text(error: Exception) -> str:
+    """Why a run failed, in one line."""
+    message = " ".join(str(error).split())
+    is_foreseen = isinstance(error, InputError | FloatingPointError)
+    return message if is_foreseen else f"{type(error).__name__}: {message}"
 
 
 def file_name(text: str) -> str:
@@ -32,17 +43,17 @@ class RunStore:
     def __init__(self, output: Path, dataset: Dataset) -> None:
         self.dataset = dataset
         self.path = output / RUNS / f"{file_name(dataset.name)}-{checksum(dataset)}"
-        self._settings: dict[Path, dict[str, Any]] = {}
 
-    def place(self, plan: Plan, name: str, chosen: Collection[str]) -> Plan:
-        """The plan, sent to the folder that has begun or finished it, or else to a new one."""
-        return replace(plan, output=self._find(plan, chosen) or self._new(name), resume=True)
+    def folder_for(self, plan: Plan, name: str, chosen: Collection[str]) -> RunFolder:
+        """The folder that has begun or finished the plan, or else a new one."""
+        return RunFolder(self._find(plan, chosen) or self._new(name))
+
+    def finish(self, plan: Plan, folder: RunFolder) -> None:
+        train_and_score(replace(plan, output=folder.path, resume=True), self.dataset)
 
     def _find(self, plan: Plan, chosen: Collection[str]) -> Path | None:
         for file in sorted(self.path.glob(f"*/{SETTINGS}")):
-            if file.parent not in self._settings:
-                self._settings[file.parent] = RunFolder(file.parent).read_settings()
-            stored = self._settings[file.parent]
+            stored = _read_settings(file.absolute(), file.stat().st_mtime_ns)
             # A setting that a later release brings is no change, unless the user has chosen it.
             if all(
                 stored[key] == value if key in stored else key not in chosen
@@ -55,3 +66,8 @@ class RunStore:
     def _new(self, name: str) -> Path:
         names = (file_name(name) + (f"-{number}" if number > 1 else "") for number in count(1))
         return next(self.path / name for name in names if not (self.path / name).exists())
+
+
+@cache
+def _read_settings(file: Path, _modified: int) -> dict[str, Any]:
+    return read_yaml(file)

@@ -1,0 +1,1 @@
+"""A benchmark's outcomes as tables and plots, in HTML, Markdown, LaTeX and CSV."""
