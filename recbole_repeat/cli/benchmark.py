@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from dataset_atomic import InputError
 from recbole_repeat.cli.parsing import parse_settings
-from recbole_repeat.cli.printing import print_table
+from recbole_repeat.cli.printing import notes_once, print_table
 
 if TYPE_CHECKING:
     from recbole_repeat.experiments.benchmark import Outcome
@@ -28,6 +28,7 @@ Any setting of `train`, such as --recipe or --epochs, goes to every model that h
 docs/benchmarking.md describes study files and the report."""
 
 
+@notes_once()
 def main(argv: list[str]) -> None:
     if not argv or {"-h", "--help"} & set(argv):
         print(HELP)
@@ -41,7 +42,8 @@ def main(argv: list[str]) -> None:
     for number, outcome in enumerate(benchmark.run(), start=1):
         print(f"[{number}/{total}] {outcome.cell}: {describe(outcome)}", flush=True)
         failures += bool(outcome.failure)
-        write_results(benchmark)
+        if outcome.measurement and not outcome.is_reused:
+            write_results(benchmark)  # a long study has them as they come
     for chapter in write_report(benchmark):
         print_chapter(chapter)
     print("P@20 is RecBole's Hit@20, in percent. Brackets hold 95% intervals.")

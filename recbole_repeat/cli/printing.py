@@ -1,6 +1,8 @@
-"""Tables for the terminal."""
+"""What the commands with many runs share in printing."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
@@ -14,3 +16,20 @@ def print_table(header: Sequence[str], lines: Iterable[Iterable[object]]) -> Non
     for line in lines:
         table.add_row(*map(str, line))
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+
+
+@contextmanager
+def notes_once() -> Iterator[None]:
+    """Each run's plan may give the same note about a setting."""
+    logger, seen = logging.getLogger("recbole_repeat.training.plan"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        known = record.getMessage() in seen
+        seen.add(record.getMessage())
+        return not known
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

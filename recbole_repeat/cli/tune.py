@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dataset_atomic import InputError
 from recbole_repeat.cli.parsing import parse_settings
-from recbole_repeat.cli.printing import print_table
+from recbole_repeat.cli.printing import notes_once, print_table
 
 if TYPE_CHECKING:
     from recbole_repeat.experiments.tuning import Search
@@ -28,6 +28,7 @@ docs/tuning.md has more."""
 SHOWN = 10
 
 
+@notes_once()
 def main(argv: list[str]) -> None:
     if not argv or {"-h", "--help"} & set(argv):
         print(HELP)

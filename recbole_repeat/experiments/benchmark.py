@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import Field
 
 from dataset_atomic import InputError, prepare
@@ -61,6 +62,8 @@ class Benchmark:
     def run(self) -> Iterator[Outcome]:
         """Each outcome as it comes. `datasets` keeps them all."""
         (self.output / RUNS).mkdir(parents=True, exist_ok=True)
+        # PyTorch takes a second to make its first optimiser, which is no part of a model's time.
+        torch.optim.SGD([torch.zeros(1)])
         for name, cells in self.cells.items():
             gathered = self.datasets[name]
             outcomes = map(Outcome, cells) if gathered.absence else self._run_on(gathered, cells)

@@ -43,7 +43,7 @@ def plan_cells(study: Study, options: Mapping[str, Any]) -> dict[str, list[Cell]
     """Each dataset's cells. A setting for all models goes to those that have it."""
     options = dict(options)
     shared = study.settings | read_config_files(options.pop("config_files", []))
-    rows = study.rows()
+    rows = study.rows(options)
     keys = {row.name: keys_of(row, shared | row.settings | options) for row in rows}
     someones = set().union(*keys.values())
     for key in someones & {*shared, *options}:

@@ -10,7 +10,7 @@ from dataset_atomic import InputError, unknown_name
 from recbole_repeat.settings.kinds import from_text
 from recbole_repeat.settings.properties import PROPERTIES
 
-MOST_TRIALS = 10_000
+MOST_TRIALS = 2000
 FORMS = {
     "choice": "choice [0.1, 0.2]",
     "uniform": "uniform LOW,HIGH",

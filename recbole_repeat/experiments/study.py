@@ -12,7 +12,7 @@ from dataset_atomic import InputError, unknown_name
 from recbole_repeat.settings.kinds import Listed, as_list
 from recbole_repeat.settings.properties import PROPERTIES, read_yaml
 
-MOST_RUNS = 10_000
+MOST_RUNS = 2000
 
 
 def as_names(value: Any) -> Any:
@@ -54,15 +54,20 @@ class Entry(Strict):
     variants: Names = []
     sweep: dict[str, Annotated[list[Any], Listed]] = {}
 
-    def rows(self, default_seeds: list[int]) -> Iterator[Row]:
-        name = self.name or self.model + (f" ({describe(self.settings)})" if self.settings else "")
-        plain = Row(name, self.model, [*dict.fromkeys(self.seeds or default_seeds)], self.settings)
+    def rows(self, default_seeds: list[int], options: Mapping[str, Any]) -> Iterator[Row]:
+        settings = {key: options.get(key, value) for key, value in self.settings.items()}
+        name = self.name or self.model + (f" ({describe(settings)})" if settings else "")
+        seeds = [] if "seed" in settings else [*dict.fromkeys(self.seeds or default_seeds)]
+        if "seed" in self.sweep:
+            raise InputError(f"{name}: give seeds in place of a sweep of seed")
+        plain = Row(" ".join(name.split()), self.model, seeds, settings)
         yield plain
         changes = {"variant": [variant for variant in self.variants if variant != "full"]}
         for key, values in (*changes.items(), *self.sweep.items()):
             for value in values:
                 suffix = value if key == "variant" else describe({key: value})
-                yield replace(plain, name=f"{name} {suffix}", parent=name, change={key: value})
+                name = f"{plain.name} {suffix}"
+                yield replace(plain, name=name, parent=plain.name, change={key: value})
 
 
 def as_entry(value: Any) -> Any:
@@ -126,10 +131,10 @@ class Study(Strict):
     def all_datasets(self) -> list[str]:
         return [*dict.fromkeys([*self.datasets, *self.optional_datasets])]
 
-    def rows(self) -> list[Row]:
+    def rows(self, options: Mapping[str, Any]) -> list[Row]:
         if not self.all_datasets or not self.models:
             raise InputError("name a dataset and models, as in --dataset=demo --models=RNMSR,Pop")
-        rows = [row for entry in self.models for row in entry.rows(self.seeds)]
+        rows = [row for entry in self.models for row in entry.rows(self.seeds, options)]
         [(name, times)] = Counter(row.name for row in rows).most_common(1)
         if times > 1:
             raise InputError(f"the study has {name!r} {times} times: give each its own name")

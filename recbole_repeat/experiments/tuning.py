@@ -17,7 +17,7 @@ from recbole_repeat.experiments.spreadsheet import as_csv
 from recbole_repeat.experiments.store import RunStore, failure_text, output_folder
 from recbole_repeat.experiments.trials import ON_VALIDATION, Trial, run_trial, trial_plan
 from recbole_repeat.host.tuning import replayable_steps
-from recbole_repeat.settings.kinds import Settings
+from recbole_repeat.settings.kinds import Settings, whole
 from recbole_repeat.training.pipeline import load_dataset
 from recbole_repeat.training.plan import Plan
 from recbole_repeat.training.run_folder import RunFolder
@@ -25,9 +25,7 @@ from recbole_repeat.training.run_folder import RunFolder
 TRIALS, BEST = "trials.csv", "best.yaml"
 # Trials that differed in one of these could not be compared.
 UNSEARCHABLE = ("model", "dataset", "data_path", "valid_metric", *ON_VALIDATION, *LOG_OPTIONS)
-Count = Annotated[
-    int, Field(ge=1, le=search_space.MOST_TRIALS, description="a whole number from 1 to 10,000")
-]
+Count = Annotated[int, whole(1, search_space.MOST_TRIALS)]
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +88,7 @@ class Search:
         for key, dimension in space.items():
             for value in dimension.samples():
                 if key in UNSEARCHABLE or key not in self._check(path, key, value).settings:
-                    raise InputError(f"{path}: {key} cannot be searched; give it as an option")
+                    raise InputError(f"{path}: {key} is not a setting that a search can vary")
         if both := [key for key in space if key in fixed]:
             logger.warning("note: not searched, since an option fixes it: %s", ", ".join(both))
         space = {key: space[key] for key in space if key not in fixed}

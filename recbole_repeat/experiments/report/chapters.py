@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from recbole_repeat.experiments.benchmark import DatasetOutcomes
 from recbole_repeat.experiments.measurement import HEADLINES, LABELS, Yardstick
@@ -17,6 +18,7 @@ from recbole_repeat.experiments.report.tables import (
     plain_column,
     table_of,
 )
+from recbole_repeat.experiments.study import describe
 from recbole_repeat.experiments.summary import Summary, summarise
 from recbole_repeat.training.metrics import LENGTH, POPULARITY, TARGET
 
@@ -58,6 +60,7 @@ class Chapter:
             margin = "" if best.is_ours else "A baseline leads."
             if difference := best.differences.get(key):
                 margin = f"{gain(difference)} against the best baseline, {difference.reference}"
+                margin += "." if difference.sign else ": no clear gap."
             yield LABELS[key], percent(best.mean(key)), best.row.name, margin
 
     @cached_property
@@ -72,12 +75,22 @@ class Chapter:
 
     def _comparison(self) -> Iterator[Section]:
         text = "In percent, with the whole catalogue ranked."
+        if shared := self._shared_settings():
+            text += f" Set for all models: {describe(shared)}."
         if len({summary.recipe for summary in self.main} - {"none"}) > 1:
             text += " These rows have different recipes: part of a gap may come from training."
         yield Section("Accuracy", text, accuracy_table(self.main), is_comparison=True)
         if len(self.measured) > 1:
             text, plot = "Higher and further left is better.", plots.accuracy_against_time
             yield Section("Accuracy against training time", text, plot=plot(self.measured))
+
+    def _shared_settings(self) -> dict[str, Any]:
+        return {
+            key: value
+            for summary in self.main
+            for key, value in summary.outcomes[0].cell.notable_settings.items()
+            if key not in (*summary.row.settings, "recipe", "metrics", "topk")
+        }
 
     def _changes(self) -> Iterator[Section]:
         families: dict[tuple[str, str], list[Summary]] = {}

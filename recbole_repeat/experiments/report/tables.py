@@ -28,6 +28,10 @@ class Column:
     heading: str = ""  # above this column and its neighbours
     is_text: bool = False
 
+    @property
+    def has_spreads(self) -> bool:
+        return any(value.detail.startswith("±") for value in self.values)
+
     def __str__(self) -> str:
         return f"{self.heading}: {self.label}" if self.heading else self.label
 

@@ -25,7 +25,7 @@ METHOD = (
     "The best baseline is the one with the highest test figure, for each metric apart.",
     "Published figures are P@20 / MRR@20 as printed, with each paper's own training.",
     "The benchmark tunes nothing: each model has its defaults, apart from the settings listed with "
-    "its runs. A model whose recipe is none only counts.",
+    "its runs. A model whose recipe is none only counts, and own is its authors' procedure.",
     "Training time includes validation, where a run has it, and leaves out scoring the test set.",
 )
 LATEX = str.maketrans(
@@ -46,6 +46,7 @@ def write_report(benchmark: Benchmark) -> list[Chapter]:
     chapters = [Chapter(dataset) for dataset in benchmark.datasets.values()]
     summaries = [summary_record(c.dataset.name, s) for c in chapters for s in c.summaries]
     folder.write("summary.csv", as_csv(summaries))
+    write_results(benchmark)
 
     plot_files: dict[str, str] = {}
     for chapter in chapters:
