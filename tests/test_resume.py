@@ -55,7 +55,7 @@ def test_after_ctrl_c_a_run_ends_as_an_unbroken_one(fit, step, monkeypatch):
     assert outcome(resumed) == outcome(quick_run(fit=fit, **SETTINGS))
 
 
-@pytest.mark.parametrize("write", range(4, 9))  # two states, the items, the weights, the result
+@pytest.mark.parametrize("write", range(4, 11))  # two states, the model's four files, the result
 def test_after_a_full_disk_a_run_ends_as_an_unbroken_one(write, monkeypatch):
     full = OSError(errno.ENOSPC, "No space left on device")
     break_run(monkeypatch, run_folder.os, "fsync", write, full, fit="all", model="PEN4Rec")

@@ -58,7 +58,7 @@ def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None) -> dict[st
 
     trainer, training = Fitting(config, dataset, Progress(**state["progress"]), save).run()
     seconds["train"] = perf_counter() - started
-    folder.write_model(trainer.model, dataset.item_ids)
+    folder.write_model(trainer.model, dataset)
     with timed(seconds, "evaluate"):
         test = score(trainer, dataset) if config["score_test"] else None
     if test and config["save_predictions"]:

@@ -73,6 +73,7 @@ def check_usable(path: Path, resume: bool) -> None:
 
 
 def check_unchanged(folder: RunFolder, plan: Plan) -> None:
+    folder.read_format()  # refuses a newer one
     stored = folder.read_settings()
     for key, value in plan.as_settings().items():
         if key not in FREE_SETTINGS and stored.get(key, value) != value:
