@@ -1,7 +1,6 @@
 """`recbole-repeat convert`: turn a click log or a benchmark's files into atomic files."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from dataset_atomic.converting import Source, convert
 from dataset_atomic.options import LOG_OPTIONS, OPTIONS
@@ -9,7 +8,7 @@ from dataset_atomic.sources.lines import SESSIONS_OPTIONS, sessions
 from dataset_atomic.sources.log import log
 from dataset_atomic.sources.raw import diginetica, lastfm, yoochoose
 from dataset_atomic.sources.srgnn import srgnn
-from recbole_repeat.cli.parsing import Parser
+from recbole_repeat.cli.parsing import Parser, user_path
 
 
 def main(argv: list[str]) -> None:
@@ -27,10 +26,10 @@ def _parser() -> Parser:
     def add(open_source: Callable[..., Source], help: str, options: Sequence[str] = ()) -> Parser:
         format = formats.add_parser(open_source.__name__, help=help, allow_abbrev=False)
         format.set_defaults(open_source=open_source)
-        format.add_argument("path", metavar="SOURCE", type=_path, help=help)
+        format.add_argument("path", metavar="SOURCE", type=user_path, help=help)
         format.add_argument("--name", required=True, help="what to call the dataset")
         format.add_argument(
-            "--data_path", type=_path, default="dataset", help="where datasets are kept"
+            "--data_path", type=user_path, default="dataset", help="where datasets are kept"
         )
         for option in options:
             format.add_argument(f"--{option}", help=OPTIONS[option].help)
@@ -45,7 +44,3 @@ def _parser() -> Parser:
     add(lastfm, "Last.fm-1K's listening history")
     add(srgnn, "a folder of pickles, as SR-GNN's preprocessing writes them")
     return parser
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()  # a shell leaves the ~ of --data_path=~/data alone

@@ -1,6 +1,7 @@
 """Command-line parsing that the subcommands share."""
 
 import argparse
+from pathlib import Path
 from typing import NoReturn
 
 from dataset_atomic import InputError
@@ -28,3 +29,7 @@ def parse_settings(words: list[str]) -> dict[str, str]:
         if settings.setdefault(key, value) != value:
             raise InputError(f"{key} is given twice, as {settings[key]!r} and as {value!r}")
     return settings
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()  # a shell leaves the ~ of --data_path=~/data alone
