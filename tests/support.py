@@ -1,6 +1,7 @@
 """Small models, batches and datasets for the tests."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from recbole_repeat.training.plan import Plan, model_class
 
 # The tensors are tiny: a second thread gains nothing, and crawls on a busy machine.
 torch.set_num_threads(1)
+torch.autograd.set_detect_anomaly(False)  # importing RecBole's SINE turned it on
 
 ITEMS = 12
 AWKWARD_SESSIONS = [
@@ -36,13 +38,24 @@ def make_config(model, **settings):
     return IsolatedConfig(model_class(model), plan.settings)
 
 
-def make_model(name, items=ITEMS, **settings):
-    """An untrained model, with weights large enough for every part of it to matter."""
+def make_model(name, items=ITEMS, sessions=(), **settings):
+    """An untrained model, with weights large enough for every part of it to matter.
+
+    Its counts and graphs come from `sessions`.
+    """
     config = make_config(name, **{"embedding_size": 8, "init_std": 0.5, **settings})
     torch.manual_seed(0)
-    return config.model_class(
-        config, Examples.none(items + 1, config["MAX_ITEM_LIST_LENGTH"])
-    ).eval()
+    width = config["MAX_ITEM_LIST_LENGTH"]
+    examples = make_examples(sessions, items) if sessions else Examples.none(items + 1, width)
+    return config.model_class(config, replace(examples, width=width)).eval()
+
+
+def make_examples(sessions, items=ITEMS):
+    """Every prefix of every session, with its next click."""
+    rows = [(n, s[:end], s[end]) for n, s in enumerate(sessions) for end in range(1, len(s))]
+    numbers, prefixes, targets = map(list, zip(*rows, strict=True))
+    batch = make_batch(prefixes, targets)
+    return Examples.from_padded(*(batch[name] for name in batch), items + 1, torch.tensor(numbers))
 
 
 def make_batch(sessions, targets=None, width=None):

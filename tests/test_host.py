@@ -13,7 +13,7 @@ from recbole.trainer import Trainer
 from recbole.utils import get_model, get_trainer
 
 import recbole_repeat
-from recbole_repeat.models import MODELS
+from recbole_repeat.models import MODELS, OUR_MODELS
 from recbole_repeat.training.trainer import SessionTrainer
 from tests.support import make_batch, make_config, make_model
 
@@ -51,7 +51,7 @@ def test_run_recbole_trains_rnmsr_on_ml_100k():
     assert result["test_result"]["hit@20"] > 3 * 20 / 1682  # three times chance
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*OUR_MODELS, "CSRM", "GCEGNN", "SPop", "STAN"])
 def test_recbole_finds_each_model_with_its_trainer_and_defaults(name):
     config = Config(name, "diginetica", config_dict={"recipe": "paper"})
     assert get_model(name) is MODELS[name]
@@ -59,8 +59,11 @@ def test_recbole_finds_each_model_with_its_trainer_and_defaults(name):
     assert (config["train_batch_size"], config["score"], config["topk"]) == (100, "dot", [20])
 
 
-def test_recboles_own_models_keep_their_defaults():
-    config = Config("BPR", "shop")
+@pytest.mark.parametrize("name", ["Pop", "ItemKNN", "BPR", "FPMC", "SRGNN", "STAMP"])
+def test_recboles_own_models_keep_their_classes_trainers_and_defaults(name):
+    config = Config(name, "shop", config_dict={"train_neg_sample_args": None})
+    assert config.model_class.__module__.startswith("recbole.model.")
+    assert get_trainer(config["MODEL_TYPE"], name).__module__.startswith("recbole.trainer.")
     assert (config["epochs"], config["recipe"]) == (300, None)
 
 
@@ -80,7 +83,18 @@ def test_a_checkpoint_of_run_recbole_loads_again(mode):
     assert again["mrr@20"] == pytest.approx(result["test_result"]["mrr@20"], abs=0.1)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["GCEGNN", "STAN"])
+def test_run_recbole_gives_whole_sessions_to_baselines_that_need_them(name):
+    from recbole.quick_start import run_recbole
+
+    write_cycles()
+    settings = QUICK | CLICK_COLUMNS | {"epochs": 20, "learning_rate": 0.05}
+    result = run_recbole(name, "shop", config_dict=settings)
+    assert result["best_valid_score"] > 0.2
+    assert result["test_result"]["mrr@20"] > 0.2  # chance is 0.12
+
+
+@pytest.mark.parametrize("name", OUR_MODELS)
 def test_recboles_plain_trainer_and_loaders_train_our_models(name):
     write_cycles()
     settings = QUICK | CLICK_COLUMNS | {"epochs": 20, "learning_rate": 0.05, "sample_size": 8}

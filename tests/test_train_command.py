@@ -25,7 +25,7 @@ def test_run_py_trains_prints_a_table_and_writes_only_its_run_folder():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert sorted(path.name for path in Path().iterdir()) == ["a run", "dataset"]
     files = {"format.json", "items.json", "result.json", "settings.yaml", "weights.safetensors"}
-    assert {path.name for path in Path("a run").iterdir()} == files
+    assert {path.name for path in Path("a run").iterdir()} == files | {"popularity.json"}
 
     result = json.loads(Path("a run/result.json").read_bytes())
     named = [result[key] for key in ("model", "dataset", "recipe", "seed", "epochs")]
@@ -51,7 +51,16 @@ def test_help_needs_no_torch():
         ("--learning_rat=1", "setting 'learning_rat'; the nearest is 'learning_rate'"),
         ("--model=rnmsr", "unknown model 'rnmsr'; the nearest is 'RNMSR'"),
         ("--model=SR-GNN", "the nearest is 'SRGNN'"),
-        ("--model=DIN", "DIN needs more than"),
+        ("--model=HGN", "HGN needs a known user, and a session has only item ids"),
+        ("--model=SASRecF", "SASRecF needs item attributes"),
+        ("--model=SASRec --n_heads=3", "not a multiple of the number of attention heads"),
+        ("--model=SASRec --hidden_size=8 --embedding_size=4", "hidden_size is its embedding_size"),
+        ("--model=GCSAN --weight=2", "GCSAN fails with these settings"),
+        ("--model=NARM --loss_type=BPR", "loss_type must be CE"),
+        ("--model=RepeatNet --recency_weight=1", "takes no recency_weight"),
+        ("--model=STAN --neighbors=5", "the nearest is 'neighbours'"),
+        ("--model=Pop --recipe=fast", "recipe must be 'tuned' or 'paper'"),
+        ("--recipe=none", "recipe must be 'tuned' or 'paper'"),
         ("--dataset=digenetica", "the nearest is 'diginetica'"),
         ("--epochs=0", "epochs must be a whole number from 1 to 100,000, not '0'"),
         ("--epochs", "epochs must be a whole number"),

@@ -5,11 +5,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import recbole_repeat
 from recbole_repeat import InputError
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import TrainingLoader
-from recbole_repeat.host import inventory
 from recbole_repeat.settings.groups import TrainingSettings
 from recbole_repeat.training.optimizer import SparseAdamW
 from recbole_repeat.training.schedule import Schedule, planned_epochs
@@ -17,6 +15,7 @@ from recbole_repeat.training.trainer import SessionTrainer
 from tests.support import (
     make_batch,
     make_config,
+    make_examples,
     make_model,
     quick_run,
     random_sessions,
@@ -147,10 +146,14 @@ def test_a_loss_that_diverges_stops_the_run():
         quick_run(recipe="paper", learner="sgd", learning_rate=1e30, fit="all")
 
 
-@pytest.mark.parametrize("model", inventory.SESSION_MODELS)
-def test_recboles_own_models_train_on_our_data(model):
-    write_small_dataset()
-    settings = {"epochs": 3, "fit": "all", "MAX_ITEM_LIST_LENGTH": 10, "show_progress": False}
-    result = recbole_repeat.run(model, "small", **settings)
-    assert (result["model"], result["recipe"]) == (model, "paper")
-    assert result["train_loss"][-1] < result["train_loss"][0]
+@pytest.mark.parametrize("seed", range(5))
+def test_whole_sessions_come_back_from_rows_in_any_order(seed):
+    sessions = [session for session in random_sessions(30, seed) if len(session) > 1]
+    examples = make_examples(sessions)
+    rows = torch.randperm(len(examples), generator=torch.Generator().manual_seed(seed))
+    numbers = examples.sessions[rows]
+    shuffled = Examples.from_padded(*examples.padded(rows), examples.targets[rows], 13, numbers)
+    by_last_row = reversed(dict.fromkeys(reversed(numbers.tolist())))
+    whole = shuffled.whole_sessions()
+    found = [part.tolist() for part in whole.items.split(whole.lengths.tolist())]
+    assert found == [sessions[number] for number in by_last_row]

@@ -1,4 +1,3 @@
-# The values of the GRU4Rec authors' code.
 passes: 10
-step_size: 0.01
+step_size: 0.1  # The GRU4Rec authors' code has 0.01, which barely learns the demo.
 penalty: 0

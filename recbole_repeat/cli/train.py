@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 import recbole_repeat
-from recbole_repeat.cli.parsing import parse_settings
+from recbole_repeat.cli.parsing import parse_settings, wants_help
 from recbole_repeat.settings.properties import published
 
 HELP = """\
@@ -34,7 +34,7 @@ LABELS = {"hit@20": "P@20 (%)", "mrr@20": "MRR@20 (%)"}
 
 
 def main(argv: list[str]) -> None:
-    if not argv or {"-h", "--help"} & set(argv):
+    if wants_help(argv):
         print(HELP)
         return
     print_result(recbole_repeat.run(**parse_settings(argv)))

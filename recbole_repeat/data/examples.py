@@ -18,7 +18,7 @@ from recbole_repeat.data.ragged import as_clicks, unroll
 class Examples:
     """Prefixes and their next clicks, oldest first.
 
-    The public methods after `whole_sessions` are what RecBole's models and metrics ask of a dataset.
+    The methods from `num` on are what RecBole's models and metrics ask of a dataset.
     """
 
     clicks: Tensor  # every prefix, end to end

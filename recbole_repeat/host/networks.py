@@ -132,7 +132,7 @@ class RepeatNet(Network, stock.RepeatNet):
         states, _ = self.gru(self.item_matrix(item_seq))
         latest = self.gather_indexes(states, item_seq_len - 1)
 
-        def attention(part: nn.Module, U: nn.Module, W: nn.Module, V: nn.Module) -> Tensor:
+        def attention(part: Any, U: nn.Module, W: nn.Module, V: nn.Module) -> Tensor:
             scores = V(torch.tanh(part.dropout(U(states)) + part.dropout(W(latest))[:, None]))
             return scores.float().masked_fill(item_seq[:, :, None] == 0, -torch.inf).softmax(1)
 
@@ -208,16 +208,14 @@ def _as_it_is(name: str, base: type[Network], **attributes: Any) -> type[Network
     return type(name, (base, getattr(stock, name)), attributes)
 
 
-NETWORKS: dict[str, type[Network]] = {
-    network.__name__: network
-    for network in [
-        *(BERT4Rec, CORE, FEARec, GCSAN, NextItNet, RepeatNet, SINE, SRGNN, STAMP),
-        *(_as_it_is(name, Trimmed) for name in ("GRU4Rec", "NARM", "SASRec")),
-        _as_it_is("LightSANs", Network),
-        *(
-            _as_it_is(name, Network, gives_session_vectors=False)
-            for name in ("GRU4RecCPR", "SASRecCPR")
-            if hasattr(stock, name)  # new in 1.2.1
-        ),
-    ]
-}
+_NETWORKS: list[type[Network]] = [
+    *(BERT4Rec, CORE, FEARec, GCSAN, NextItNet, RepeatNet, SINE, SRGNN, STAMP),
+    *(_as_it_is(name, Trimmed) for name in ("GRU4Rec", "NARM", "SASRec")),
+    _as_it_is("LightSANs", Network),
+    *(
+        _as_it_is(name, Network, gives_session_vectors=False)
+        for name in ("GRU4RecCPR", "SASRecCPR")
+        if hasattr(stock, name)  # new in 1.2.1
+    ),
+]
+NETWORKS = {network.__name__: network for network in _NETWORKS}

@@ -1,14 +1,16 @@
-"""What every model in `MODELS` must do."""
+"""What every model must do, the baselines included."""
 
 import csv
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 from torch.testing import assert_close
 
 from dataset_atomic import read_dataset
-from recbole_repeat.models import MODELS
+from recbole_repeat.models import MODELS, OUR_MODELS
+from recbole_repeat.training.plan import ALL_MODELS
 from recbole_repeat.training.ranking import best_items
 from recbole_repeat.training.run_folder import RunFolder
 from tests.support import (
@@ -18,31 +20,52 @@ from tests.support import (
     make_model,
     quick_run,
     random_sessions,
+    write_dataset,
     write_small_dataset,
 )
 
 SESSIONS = AWKWARD_SESSIONS + random_sessions(20)
+# Each model with its default recipe. `test_built_in.py` compares the others with RecBole's own.
+WAYS = [(name, kind.recipes[0]) for name, kind in ALL_MODELS.items()]
+WAYS += [(name, "paper") for name in (*OUR_MODELS, "SRGNN", "STAMP")]
+WITH_HEAD = [name for name, kind in ALL_MODELS.items() if "tuned" in kind.recipes]
+WRITTEN_HERE = [name for name in WITH_HEAD if name in MODELS]
 
 
-@pytest.fixture(params=MODELS, scope="module")
-def name(request):
-    return request.param
+def small_settings(name):
+    own = {"NextItNet": {"block_num": 1}, "BPR": {"passes": 50}}.get(name, {})
+    # RecBole's CPR models rerank 100 items unless told otherwise.
+    return {"MAX_ITEM_LIST_LENGTH": 12} | ({"reranker_CAN_NUM": 5} if "CPR" in name else own)
 
 
-@pytest.fixture(params=["tuned", "paper"])
-def model(name, request):
-    return make_model(name, recipe=request.param)
+@pytest.fixture(params=WAYS, ids="-".join, scope="module")
+def way(request):
+    name, recipe = request.param
+    return {"name": name, "recipe": recipe, **small_settings(name)}
 
 
+@pytest.fixture(scope="module")
+def model(way):
+    model = make_model(sessions=random_sessions(30, seed=1), **way)
+    if list(model.parameters()):  # a step in training fills CSRM's memory
+        model.train().calculate_loss(make_batch(SESSIONS))
+    return model.eval()
+
+
+@torch.no_grad()
 def scores(model, sessions, **options):
-    return model.full_sort_predict(make_batch(sessions, **options)).detach()
+    return model.full_sort_predict(make_batch(sessions, **options))
 
 
 def assert_same_scores(one, other):
     assert_close(one, other, atol=1e-4, rtol=1e-4)
 
 
-def test_probabilities_sum_to_one_and_the_padding_id_has_none(model):
+@pytest.mark.parametrize(
+    ("name", "recipe"), [*((n, "tuned") for n in WITH_HEAD), *((n, "paper") for n in OUR_MODELS)]
+)
+def test_probabilities_sum_to_one_and_the_padding_id_has_none(name, recipe):
+    model = make_model(name, recipe=recipe, **small_settings(name))
     probabilities = scores(model, [*SESSIONS, list(range(1, ITEMS + 1))]).exp()
     assert_close(probabilities.sum(1), torch.ones(len(probabilities)))
     assert not probabilities[:, 0].any()
@@ -57,9 +80,20 @@ def test_padding_changes_nothing(model):
     assert torch.equal(scores(model, SESSIONS), scores(model, SESSIONS, width=64))
 
 
-def test_a_session_over_the_limit_keeps_its_latest_clicks(name):
-    model = make_model(name, MAX_ITEM_LIST_LENGTH=4)
-    assert torch.equal(scores(model, SESSIONS), scores(model, [s[-4:] for s in SESSIONS]))
+def test_a_session_over_the_limit_keeps_its_latest_clicks(model):
+    long_sessions = random_sessions(10, longest=30)
+    latest = [session[-12:] for session in long_sessions]
+    assert torch.equal(scores(model, long_sessions), scores(model, latest))
+
+
+def test_its_weights_restore_it_without_data_and_it_scores_without_targets(way, model):
+    weights = {name: value.clone() for name, value in model.state_dict().items()}
+    restored, batch = make_model(**way), make_batch(SESSIONS)
+    for parameter in restored.parameters():
+        parameter.data.zero_()
+    restored.load_state_dict(safetensors.torch.load(safetensors.torch.save(weights)))
+    del batch.interaction["item_id"]
+    assert torch.equal(restored.full_sort_predict(batch), scores(model, SESSIONS))
 
 
 def test_predict_agrees_with_full_sort_predict(model):
@@ -68,12 +102,14 @@ def test_predict_agrees_with_full_sort_predict(model):
     assert_same_scores(model.predict(batch).view(-1, ITEMS), scores(model, SESSIONS)[:, 1:])
 
 
+@pytest.mark.parametrize("name", WITH_HEAD)
 def test_the_loss_is_the_negative_log_probability_of_the_target(name):
     model, targets = make_model(name, label_smoothing=0), [s[0] % ITEMS + 1 for s in SESSIONS]
     batch = make_batch(SESSIONS, targets)
     assert_same_scores(model.calculate_loss(batch), -model.predict(batch).mean())
 
 
+@pytest.mark.parametrize("name", [*WRITTEN_HERE, "SRGNN", "NARM"])
 def test_mixed_precision_gives_nearly_the_same_loss_and_gradients(name):
     model, batch = make_model(name, init_std=0.1), make_batch(SESSIONS)
     results = []
@@ -87,13 +123,38 @@ def test_mixed_precision_gives_nearly_the_same_loss_and_gradients(name):
     assert (mixed_gradient - gradient).norm() < 0.05 * gradient.norm()
 
 
-@pytest.mark.parametrize("sample_size", [4, 4096])
+@pytest.mark.parametrize(
+    ("name", "sample_size"),
+    [*((n, 4096) for n in OUR_MODELS), *((n, 4) for n in [*WRITTEN_HERE, "BPR", "SRGNN"])],
+)
 def test_one_seed_gives_one_result(name, sample_size):
     write_small_dataset()
     runs = [quick_run(name, seed=seed, sample_size=sample_size) for seed in (1, 1, 2)]
     first, again, other = (Path(r["output"], "weights.safetensors").read_bytes() for r in runs)
     assert first == again != other
     assert runs[0]["test"] == runs[1]["test"]
+
+
+@pytest.mark.parametrize(
+    ("name", "recipe"), [way for way in WAYS if way[0] not in (*OUR_MODELS, "Pop", "SPop")]
+)
+def test_a_baseline_learns_which_items_go_together(name, recipe):
+    pairs = [[item, item + 1] for item in range(1, 30, 2)]
+    write_dataset("pairs", train=[pair * 2 for pair in pairs] * 2, test=pairs)
+    settings = small_settings(name) | {"MAX_ITEM_LIST_LENGTH": 4, "sample_size": 16, "epochs": 15}
+    settings |= {"learning_rate": 0.02, "schedule": "constant"}
+    result = quick_run(name, "pairs", recipe=recipe, **settings)
+    assert (result["model"], result["recipe"]) == (name, recipe)
+    if recipe == "paper" and name not in ("SRGNN", "RepeatNet"):  # these need many more steps
+        assert result["train_loss"][-1] < 0.98 * result["train_loss"][0]
+    else:
+        assert result["test"]["mrr@20"] > 0.3  # chance is 0.12
+    RunFolder(Path(result["output"])).load_model()
+
+
+@pytest.fixture(params=OUR_MODELS, scope="module")
+def name(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")

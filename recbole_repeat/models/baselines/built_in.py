@@ -116,7 +116,7 @@ def like(key: str, default: Any, value: Any) -> Any:
     """RecBole's models declare no types, so each setting takes that of its default."""
     kind = object if default is None else type(default)
     try:
-        checked = TypeAdapter(kind).validate_python(value if kind is str else from_text(value))
+        checked: Any = TypeAdapter(kind).validate_python(value if kind is str else from_text(value))
         if kind in (int, float) and not (default < 0 or checked >= 0):
             raise ValueError(key)
     except ValueError:
