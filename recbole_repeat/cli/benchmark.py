@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dataset_atomic import InputError
-from recbole_repeat.cli.parsing import parse_settings
+from recbole_repeat.cli.parsing import parse_settings, wants_help
 from recbole_repeat.cli.printing import notes_once, print_table
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ docs/benchmarking.md describes study files and the report."""
 
 @notes_once()
 def main(argv: list[str]) -> None:
-    if not argv or {"-h", "--help"} & set(argv):
+    if wants_help(argv):
         print(HELP)
         return
     options = parse_settings(argv)
@@ -62,6 +62,6 @@ def describe(outcome: "Outcome") -> str:
 def print_chapter(chapter: "Chapter") -> None:
     print(f"\n{chapter.dataset.name}: {chapter.description}")
     for section in chapter.sections:
-        if section.table and section.is_comparison:
+        if section.table and section.is_comparison and chapter.measured:
             header = [f"{column.heading}\n{column.label}" for column in section.table.columns]
             print_table(header, [values for _, values in section.table.lines])

@@ -14,6 +14,10 @@ class Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
+def wants_help(words: list[str]) -> bool:
+    return not words or "-h" in words or "--help" in words
+
+
 def parse_settings(words: list[str]) -> dict[str, str]:
     """Read any `--key=value` or `--key value`. A key alone means true."""
     settings: dict[str, str] = {}

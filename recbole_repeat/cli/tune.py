@@ -4,7 +4,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from dataset_atomic import InputError
-from recbole_repeat.cli.parsing import parse_settings
+from recbole_repeat.cli.parsing import parse_settings, wants_help
 from recbole_repeat.cli.printing import notes_once, print_table
 
 if TYPE_CHECKING:
@@ -25,12 +25,11 @@ Writes trials.csv and best.yaml. Run again, it continues where it stopped.
 
 Any setting of `train`, such as --recipe or --epochs, is fixed for every trial.
 docs/tuning.md has more."""
-SHOWN = 10
 
 
 @notes_once()
 def main(argv: list[str]) -> None:
-    if not argv or {"-h", "--help"} & set(argv):
+    if wants_help(argv):
         print(HELP)
         return
     options = parse_settings(argv)
@@ -52,7 +51,7 @@ def main(argv: list[str]) -> None:
 def print_best(search: "Search") -> None:
     from recbole_repeat.experiments.tuning import BEST, TRIALS
 
-    best = search.ranking[:SHOWN]
+    best = search.ranking[:10]
     metrics = list(best[0].figures)
     lines = (
         [

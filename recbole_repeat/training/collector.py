@@ -52,7 +52,7 @@ class RankingCollector(Collector):
             gathered["rec.meanrank"] = self.data_struct["rec.meanrank"].cpu()
             del self.data_struct["rec.meanrank"]
         if self.register.need(RANKINGS):
-            counts = gathered["data.count_items"] if "data.count_items" in gathered else {}
+            counts = gathered["data.count_items"] if self.register.need("data.count_items") else {}
             clicks, lengths = (part.numpy() for part in parts[2:])
             gathered[RANKINGS] = Rankings(
                 self.lists.numpy(), targets.numpy(), clicks, lengths, counts

@@ -76,7 +76,7 @@ class Chapter:
     def _comparison(self) -> Iterator[Section]:
         text = "In percent, with the whole catalogue ranked."
         if shared := self._shared_settings():
-            text += f" Set for all models: {describe(shared)}."
+            text += f" Set for each model that has the setting: {describe(shared)}."
         if len({summary.recipe for summary in self.main} - {"none"}) > 1:
             text += " These rows have different recipes: part of a gap may come from training."
         yield Section("Accuracy", text, accuracy_table(self.main), is_comparison=True)

@@ -61,7 +61,7 @@ def panels(count: int = 2, height: float = 3.6, **options: Any) -> tuple[Figure,
 
 @as_svg
 def accuracy_against_time(summaries: Sequence[Summary]) -> Figure:
-    figure, both = panels()
+    figure, both = panels(height=room_for(summaries))
     for axes, key in zip(both, HEADLINES, strict=True):
         axes.set(xscale="log", xlabel="Training time (seconds)", ylabel=f"{LABELS[key]} (%)")
         axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:,g}"))
@@ -76,7 +76,7 @@ def accuracy_against_time(summaries: Sequence[Summary]) -> Figure:
 
 @as_svg
 def repeat_against_new(summaries: Sequence[Summary]) -> Figure:
-    figure, both = panels()
+    figure, both = panels(height=room_for(summaries))
     for axes, key in zip(both, HEADLINES, strict=True):
         axes.set(xlabel=f"{LABELS[key]} on new targets (%)")
         axes.set(ylabel=f"{LABELS[key]} on repeat targets (%)")
@@ -85,12 +85,16 @@ def repeat_against_new(summaries: Sequence[Summary]) -> Figure:
     return separate_labels(figure)
 
 
+def room_for(summaries: Sequence[Summary]) -> float:
+    return min(2.8 + 0.12 * len(summaries), 6)
+
+
 def scatter(axes: Axes, points: dict[Summary, tuple[float, float]]) -> None:
-    axes.margins(0.14)
-    for summary, point in points.items():
+    axes.margins(0.12, 0.08)
+    for summary, point in sorted(points.items(), key=lambda item: not item[0].is_ours):
         colour = OURS if summary.is_ours else BASELINE
-        axes.plot(*point, "o", color=colour, markersize=5)
-        leader = {"arrowstyle": "-", "color": "#c4cad4", "linewidth": 0.6, "shrinkA": 0}
+        axes.plot(*point, "o", color=colour, markersize=5, zorder=3 + summary.is_ours)
+        leader = {"arrowstyle": "-", "color": "#98a2b3", "linewidth": 0.6, "shrinkA": 0}
         style: dict[str, Any] = {"color": colour, "fontsize": 8, "va": "center"}
         label = axes.annotate(
             summary.row.name, point, (0, 0), textcoords="offset points", arrowprops=leader, **style
