@@ -60,7 +60,7 @@ def test_a_nan_score_stops_the_run():
         evaluate([[*range(40), math.nan]], [1])
 
 
-@pytest.mark.parametrize("items", [3, 20, 21, 22, 300, 5000])
+@pytest.mark.parametrize("items", [3, 20, 21, 22, 300, 10_240, 12_345])
 @pytest.mark.parametrize("levels", [2, 30, 10**6])
 def test_lists_are_those_of_a_stable_sort(items, levels):
     scores = torch.randint(levels, (40, items + 1), generator=torch.Generator().manual_seed(0))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 PATTERN_WINDOW = 6
+MOST_ITEMS = 2**31
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,17 @@ class Clicks:
     age: Tensor  # [N] 0 for a session's latest click
     starts: Tensor  # [B] where each session begins among the N
     lengths: Tensor  # [B]
+    width: int  # no session is longer
 
     @classmethod
     def pack(cls, item_lists: Tensor, lengths: Tensor, limit: int) -> Self:
         """Take RecBole's right-padded lists [B, width], keeping each one's latest `limit`."""
         kept = lengths.clamp(max=limit)
-        starts, session, position = unroll(kept)
+        width = torch.sym_min(item_lists.size(1), limit)
+        session, position = count_up(kept, width)
         age = kept[session] - 1 - position
         items = item_lists[session, lengths[session] - 1 - age]
-        return cls(items, session, position, age, starts, kept)
+        return cls(items, session, position, age, kept.cumsum(0) - kept, kept, width)
 
     def latest(self, count: int) -> tuple[Tensor, Tensor]:
         """Where each session's last `count` clicks stand, oldest first, and which of them exist.
@@ -73,15 +76,13 @@ class SessionGraph(NamedTuple):
 
 def distinct_items(clicks: Clicks) -> tuple[Tensor, Tensor, Tensor]:
     """The M distinct (session, item) pairs as two columns, and which pair each click is [N]."""
-    pairs, pair_of_click = (clicks.session << 32 | clicks.items).unique(return_inverse=True)
-    return pairs >> 32, pairs & 0xFFFFFFFF, pair_of_click
+    pairs, pair_of_click = (clicks.session * MOST_ITEMS + clicks.items).unique(return_inverse=True)
+    return pairs // MOST_ITEMS, pairs % MOST_ITEMS, pair_of_click
 
 
-def unroll(lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For runs laid end to end: each run's start, and each element's run and place in it."""
-    starts = lengths.cumsum(0) - lengths
-    run = torch.repeat_interleave(lengths)
-    return starts, run, torch.arange(len(run), device=run.device) - starts[run]
+def count_up(counts: Tensor, most: int) -> tuple[Tensor, ...]:
+    """Every pair (i, j) with j below counts[i], in order, as two columns."""
+    return (torch.arange(most, device=counts.device) < counts[:, None]).nonzero(as_tuple=True)
 
 
 def adjacent_pairs(clicks: Clicks) -> Edges:
@@ -92,7 +93,7 @@ def adjacent_pairs(clicks: Clicks) -> Edges:
 
 def ordered_pairs(clicks: Clicks) -> Edges:
     """An edge from each click to every later one of its session, in order of the later."""
-    _, later, earlier_position = unroll(clicks.position)
+    later, earlier_position = count_up(clicks.position, clicks.width)
     return Edges(clicks.starts[clicks.session][later] + earlier_position, later)
 
 
@@ -100,10 +101,11 @@ def repeat_patterns(clicks: Clicks) -> Tensor:
     """RNMSR eq. 1 and 2 over the last six clicks, as digits: a, b, c, a, c is 12313. [B]"""
     places, exists = clicks.latest(PATTERN_WINDOW)
     window = clicks.items[places] * exists
-    first_seen = (window[:, :, None] == window[:, None, :]).byte().argmax(2)
+    first_seen = (window[:, :, None] == window[:, None, :]).int().argmax(2)
     columns = torch.arange(PATTERN_WINDOW, device=window.device)
     distinct_so_far = ((first_seen == columns) & exists).cumsum(1)
-    return (distinct_so_far.gather(1, first_seen) * 10 ** columns.flip(0)).sum(1)
+    place_values = window.new_tensor([10**power for power in reversed(range(PATTERN_WINDOW))])
+    return (distinct_so_far.gather(1, first_seen) * place_values).sum(1)
 
 
 def all_patterns() -> Tensor:

@@ -45,6 +45,7 @@ class ScoringHead(nn.Module):
         # A sample that holds most of the catalogue would be less exact and no faster.
         is_sampled = settings.softmax == "sampled" and item_num > 1.5 * settings.sample_size
         self.sampler = CandidateSampler(counts, settings.sample_size) if is_sampled else None
+        self._catalogue: tuple[tuple[int, int], Tensor] | None = None
 
     def embed(self, items: Tensor) -> Tensor:
         return self.normalise(self.item_embedding(items))
@@ -57,16 +58,28 @@ class ScoringHead(nn.Module):
         scale = self.settings.cosine_scale if self.settings.score == "cosine" else 1
         return scale * self.normalise(full_precision(sessions))
 
+    def catalogue(self) -> Tensor:
+        """Every item's `embed`, as columns, kept until the weights change. [d, item_num]"""
+        table = self.item_embedding.weight
+        if torch.compiler.is_exporting():
+            return self.normalise(table).T
+        version = (table.data_ptr(), table._version)
+        if self._catalogue is None or self._catalogue[0] != version:
+            self._catalogue = (version, self.normalise(table).T.contiguous())
+        return self._catalogue[1]
+
+    @torch.no_grad()
     def log_probabilities(self, sessions: Tensor, excluded: Excluded | None = None) -> Tensor:
         """The log-softmax over the whole catalogue. [B, d] -> [B, item_num]"""
-        logits = self.queries(sessions) @ self.normalise(self.item_embedding.weight).T
+        logits = self.queries(sessions) @ self.catalogue()
         logits[:, 0] = IMPOSSIBLE
         if excluded is not None:
             logits[excluded] = IMPOSSIBLE
-        return logits.log_softmax(1)
+        return torch.log_softmax(logits, 1, out=logits)
 
     def losses(self, sessions: Tensor, targets: Tensor, excluded: Excluded | None = None) -> Tensor:
         """The smoothed cross-entropy of each target, sampled if the settings say so. -> [B]"""
+        self._catalogue = None  # A fused optimiser changes the weights and not their version.
         queries = self.queries(sessions)
         if self.sampler is not None and self.training:
             candidates, offsets = self.sampler(targets)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from recbole_repeat.data.collation import Clicks, Edges, SessionGraph
 from recbole_repeat.models.base import SessionModel
@@ -76,7 +77,7 @@ class FirstStage(nn.Module):
 
     def forward(self, v: Tensor, clicks: Clicks) -> Tensor:
         places, exists = clicks.latest(self.k)
-        q_0 = (v.index_select(0, places.flatten()) * exists.view(-1, 1)).view(len(places), -1)
+        q_0 = (F.embedding(places, v) * exists[:, :, None]).flatten(1)
         beta = torch.sigmoid(spread(self.W_1(q_0), clicks) + self.W_2(v))
         if not self.whole_session:
             beta = beta * (clicks.age < self.k)[:, None]

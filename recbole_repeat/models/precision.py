@@ -11,9 +11,9 @@ from torch.nn import functional as F
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        rows = for_product(input, product_dtype(input))
-        output = super().forward(rows)
-        return output[: len(input)] if len(rows) > len(input) else output
+        if product_dtype(input) != torch.bfloat16:
+            return super().forward(input)
+        return super().forward(for_product(input, torch.bfloat16))[: len(input)]
 
 
 def product_dtype(values: Tensor) -> torch.dtype:

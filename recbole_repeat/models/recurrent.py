@@ -27,8 +27,10 @@ class GRU(nn.Module):
 
     def forward(self, inputs: Tensor, clicks: Clicks, update: Tensor | None = None) -> Tensor:
         """The state after each click. [N, d] and, if given, [N] -> [N, d]"""
-        # Longest sessions first, so that those still running at a step are a leading slice.
         steps = clicks.age if self.backwards else clicks.position
+        if torch.compiler.is_exporting():
+            return self.as_onnx(inputs, clicks, steps, update)
+        # Longest sessions first, so that those still running at a step are a leading slice.
         rank = clicks.lengths.argsort(descending=True, stable=True).argsort()
         sizes = torch.bincount(steps)
         slots = (sizes.cumsum(0) - sizes)[steps] + rank[clicks.session]
@@ -38,6 +40,34 @@ class GRU(nn.Module):
         weight, bias = self.from_state.weight, self.from_state.bias
         given = None if update is None else update[order, None]
         return _Recurrence.apply(driven, weight, bias, given, sizes.tolist()).index_select(0, slots)
+
+    def as_onnx(
+        self, inputs: Tensor, clicks: Clicks, steps: Tensor, update: Tensor | None
+    ) -> Tensor:
+        """The same through ONNX's GRU, whose gates are keep (1 - update), reset and candidate."""
+        d, rows = inputs.size(1), clicks.lengths.size(0)
+
+        def arrange(part: Tensor) -> Tensor:
+            candidate, reset, *own_update = part.split(d)
+            keep = -own_update[0] if own_update else torch.zeros_like(reset)
+            return torch.cat([keep, reset, candidate])
+
+        W, R = arrange(self.from_input.weight), arrange(self.from_state.weight)
+        B = torch.cat([arrange(self.from_input.bias), arrange(self.from_state.bias)])
+        if update is not None:  # One more input drives the keep gate, and that alone.
+            keep_logits = ((1 - update).log() - update.log()).clamp(-30, 30)
+            inputs = torch.cat([inputs, keep_logits[:, None]], 1)
+            W = torch.cat([W, (torch.arange(3 * d) < d).to(W)[:, None]], 1)
+        padded = inputs.new_zeros(clicks.width, rows, inputs.size(1))
+        padded[steps, clicks.session] = inputs
+        states = torch.onnx.ops.symbolic(
+            "::GRU",
+            [padded, W[None], R[None], B[None]],
+            {"hidden_size": d, "linear_before_reset": 1},
+            dtype=inputs.dtype,
+            shape=[clicks.width, 1, rows, d],
+        )
+        return states[:, 0][steps, clicks.session]
 
 
 class _Recurrence(torch.autograd.Function):

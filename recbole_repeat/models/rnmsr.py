@@ -25,6 +25,7 @@ from recbole_repeat.models.segments import (
     attend,
     degrees,
     edge_cosines,
+    group_sum,
     neighbour_mean,
     session_log_softmax,
     session_logsumexp,
@@ -59,7 +60,7 @@ class ItemRepresentation(nn.Module):
             edges = pairs.where(edge_cosines(h, pairs) > self.threshold)
         left, right = neighbour_mean(h, edges), neighbour_mean(h, edges.reversed())
         h_N = torch.tanh(self.W_s(h) + self.W_N(torch.cat([left, right], 1)))
-        n_left, n_right = (degrees(side, len(h))[:, None] for side in (edges, edges.reversed()))
+        n_left, n_right = (degrees(side, h.size(0))[:, None] for side in (edges, edges.reversed()))
         h_all = (n_left * left + n_right * right + h) / (n_left + n_right + 1)
         return h_N + h_all + h
 
@@ -141,25 +142,26 @@ class RNMSR(SessionModel):
         already seen, which eq. 14 keeps from it.
         """
         h = self.embed(clicks.items)  # eq. 4
-        u = self.pattern_embedding(torch.searchsorted(self.patterns, repeat_patterns(clicks)))
+        u = self.pattern_embedding((repeat_patterns(clicks)[:, None] > self.patterns).sum(1))
         h_graph = h if self.representation is None else self.representation(h, clicks)
 
         seen = Excluded(*distinct_items(clicks)[:2])
         gate = self.discriminate(h, h_graph, u, clicks)
         # A session that has seen the whole catalogue can only repeat.
-        gate[torch.bincount(seen.rows) == self.n_items - 1, 1] = IMPOSSIBLE
+        seen_counts = group_sum(torch.ones_like(seen.rows), seen.rows, gate.size(0))
+        gate[:, 1].masked_fill_(seen_counts == self.n_items - 1, IMPOSSIBLE)
         log_repeat, log_explore = gate.log_softmax(1).unbind(1)
 
         log_clicks = spread(log_repeat, clicks) + self.repeat(h_graph, self.P, u, clicks)
         return log_clicks, log_explore, self.explore(h_graph, self.P, clicks), seen
 
+    @torch.no_grad()
     def log_probabilities(self, clicks: Clicks) -> Tensor:
         """Eq. 18. An item is either seen or new, so only one of the two terms is not zero."""
         log_clicks, log_explore, s_e, seen = self(clicks)
-        scores = self.head.log_probabilities(s_e, seen) + log_explore[:, None]
-        places = (clicks.session, clicks.items)
-        repeats = torch.zeros_like(scores).index_put_(places, log_clicks.exp(), accumulate=True)
-        scores[seen] = repeats[seen].log()
+        scores = self.head.log_probabilities(s_e, seen).add_(log_explore[:, None])
+        rows, items, pair_of_click = distinct_items(clicks)
+        scores[rows, items] = group_sum(log_clicks.exp(), pair_of_click, rows.size(0)).log()
         return scores
 
     def losses(self, clicks: Clicks, targets: Tensor) -> Tensor:

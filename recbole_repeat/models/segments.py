@@ -1,6 +1,7 @@
 """Sums, softmaxes and graph steps over sessions of different lengths, with no padding.
 
 Shapes: B sessions hold N clicks in all; vectors have d dimensions; a graph has E edges.
+Sizes are read with `size(0)`, since `len` would fix them in an ONNX export.
 """
 
 import warnings
@@ -25,10 +26,16 @@ def last(values: Tensor, clicks: Clicks) -> Tensor:
     return values.index_select(0, clicks.starts + clicks.lengths - 1)
 
 
+def group_sum(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    """Add up the values of each of `count` groups. [N, ...], [N] -> [count, ...]"""
+    # Not index_add: ONNX Runtime runs its counterpart on several threads, which loses terms.
+    index = groups.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    return values.new_zeros(count, *values.shape[1:]).scatter_add_(0, index, values)
+
+
 def session_sum(values: Tensor, clicks: Clicks) -> Tensor:
     """[N, ...] -> [B, ...]"""
-    totals = values.new_zeros(len(clicks.lengths), *values.shape[1:])
-    return totals.index_add_(0, clicks.session, values)
+    return group_sum(values, clicks.session, clicks.lengths.size(0))
 
 
 def session_logsumexp(scores: Tensor, clicks: Clicks) -> Tensor:
@@ -59,8 +66,9 @@ def edge_cosines(vectors: Tensor, edges: Edges) -> Tensor:
 
     Long sessions have many pairs, so this takes a sparse product and gathers no [E, d] copy.
     """
-    count = len(vectors)
-    units = F.normalize(vectors, dim=1)
+    count, units = vectors.size(0), F.normalize(vectors, dim=1)
+    if torch.compiler.is_exporting():  # ONNX has no sparse product
+        return (units[edges.source] * units[edges.target]).sum(1)
     row_starts = torch.searchsorted(edges.target, torch.arange(count + 1, device=units.device))
     wanted = torch.sparse_csr_tensor(
         row_starts,
@@ -74,11 +82,14 @@ def edge_cosines(vectors: Tensor, edges: Edges) -> Tensor:
 
 def degrees(edges: Edges, node_count: int) -> Tensor:
     """How many edges lead to each node. -> [N]"""
-    return torch.bincount(edges.target, minlength=node_count)
+    return group_sum(torch.ones_like(edges.target), edges.target, node_count)
 
 
 def neighbour_mean(vectors: Tensor, edges: Edges) -> Tensor:
     """For each node, the mean of the vectors that its edges bring in, or zero. [N, d] -> [N, d]"""
-    counts = degrees(edges, len(vectors))
+    counts = degrees(edges, vectors.size(0))
+    if torch.compiler.is_exporting():  # ONNX would loop over the nodes
+        sums = group_sum(vectors[edges.source], edges.target, vectors.size(0))
+        return sums / counts.clamp(min=1)[:, None]
     sources = edges.source[edges.target.argsort(stable=True)]
     return F.embedding_bag(sources, vectors.contiguous(), counts.cumsum(0) - counts, mode="mean")
