@@ -40,11 +40,13 @@ def import_recbole() -> None:
 def load_srgnn(folder: Path, **settings: Any) -> tuple[Any, Any, Any]:
     """A trainer with an untrained `model`, the training loader and the test loader."""
     import_recbole()
+    import torch
     from recbole.config import Config
     from recbole.data import create_dataset, data_preparation
     from recbole.model.sequential_recommender import SRGNN
     from recbole.trainer import Trainer
 
+    torch.autograd.set_detect_anomaly(True)  # as importing its models leaves it, without us
     usual = {
         "data_path": str(folder.parent),
         "benchmark_filename": SPLITS,

@@ -135,6 +135,7 @@ def test_recbole_measures_ready_made_prefixes_under_pandas_3():
 def test_the_repairs_leave_the_libraries_as_they_were():
     Config("RNMSR", "shop")
     assert not hasattr(np, "float")
+    assert not torch.is_anomaly_enabled()
     assert torch.load.__module__ == "torch.serialization"
     assert "ray" not in sys.modules or sys.modules["ray"].__spec__ is not None
 

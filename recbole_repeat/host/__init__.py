@@ -3,6 +3,7 @@
 Importing it repairs what RecBole needs in order to start at all. RecBole's files are never edited.
 """
 
-from recbole_repeat.host.repairs import repair_numpy_names
+from recbole_repeat.host.repairs import import_sequential_models, repair_numpy_names
 
 repair_numpy_names()
+import_sequential_models()

@@ -38,6 +38,12 @@ def repair_numpy_names() -> None:
         vars(import_module(f"recbole.{name}"))["np"] = Overlay(np, float=float)
 
 
+def import_sequential_models() -> None:
+    """Importing SINE turns on PyTorch's anomaly detection, which slows all training."""
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):  # restores it on exit
+        import_module("recbole.model.sequential_recommender")
+
+
 @cache
 def repair_entry_points() -> None:
     """What `run_recbole` and its kin need. Our own `run` uses none of this."""

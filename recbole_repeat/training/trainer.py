@@ -111,7 +111,7 @@ class SessionTrainer(HostedTrainer):
 
     def step(self, batch: Interaction, recency: Tensor) -> Tensor:
         self.optimizer.zero_grad()
-        # Importing RecBole's SINE turns this debugging aid on for the whole process, at great cost.
+        # It is on if RecBole's models were imported before the plugin was.
         with torch.autograd.set_detect_anomaly(False):
             loss = self.loss(batch, recency)
             loss.backward()
