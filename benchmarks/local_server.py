@@ -25,8 +25,9 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def served(run: Path) -> Iterator[Server]:
+def served(run: Path, compile: bool) -> Iterator[Server]:
     command = [*COMMAND, "serve", str(run), f"--host={LOOPBACK}", "--port=0"]
+    command += ["--compile"] if compile else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout

@@ -1,19 +1,20 @@
 """Speed, memory and correctness of recommending, against unmodified RecBole's SRGNN.
 
-    python benchmarks/serving.py RUN [--data_path=dataset] [--share=0.1]
+    python benchmarks/serving.py RUN [--data_path=dataset] [--share=0.1] [--parts speed lists]
 
 The sessions are the test prefixes of the run's dataset. Ours is timed from ids to ids. SRGNN is
-timed from ready tensors to its top k, at the better of two batch sizes; it is untrained, which
-makes no difference to its speed. Run it on an idle machine.
+timed from ready tensors to its top k, at its default batch size and at a faster one; it is
+untrained, which makes no difference to its speed. Run it on an idle machine.
 """
 
 import argparse
 import json
 import os
 import tempfile
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import chdir, closing
+from functools import partial
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 from statistics import median
@@ -32,8 +33,9 @@ from recbole_repeat.training.pipeline import score
 from recbole_repeat.training.trainer import SessionTrainer
 
 TOP, ROUNDS = 20, 3
-SINGLES, BULK, FILE_SESSIONS = 1000, 5000, (100_000, 1_000_000)
-BASELINE_BATCHES = (128, 1024)
+SINGLES, BULK, FILE_SESSIONS = 1000, 4096, (100_000, 1_000_000)
+BASELINE_BATCHES = (4096, 128)
+PARTS = ["speed", "http", "lists", "memory"]
 Sessions = list[list[str]]
 
 
@@ -46,7 +48,9 @@ def durations(call: Callable[[Any], object], inputs: Iterable[Any]) -> list[floa
     return seconds
 
 
-def compare_speed(recommender: Recommender, sessions: Sessions, folder: Path, share: float) -> None:
+def compare_speed(
+    ours: dict[str, Recommender], sessions: Sessions, folder: Path, share: float
+) -> None:
     trainer, _, test = load_srgnn(cut_prefixes(folder))
     model, table = trainer.model.eval(), test.dataset.inter_feat
     singles, bulk = (min(int(count * share), len(sessions)) for count in (SINGLES, BULK))
@@ -58,35 +62,37 @@ def compare_speed(recommender: Recommender, sessions: Sessions, folder: Path, sh
     def batches(count: int, size: int) -> list[Interaction]:
         return [table[start : min(start + size, count)] for start in range(0, count, size)]
 
-    def ours_in_bulk(many: Sessions) -> None:
-        deque(recommender.recommend_many(many, TOP), maxlen=0)
-
-    ours, theirs, our_rates, their_rates = [], [], [], []
+    times: dict[str, list[float]] = defaultdict(list)
+    rates: dict[str, list[float]] = defaultdict(list)
     for _ in range(ROUNDS):
-        ours += durations(recommender.recommend, sessions[:singles])
-        theirs += durations(srgnn, batches(singles, 1))
-        our_rates.append(bulk / sum(durations(ours_in_bulk, [sessions[:bulk]])))
-        seconds = min(sum(durations(srgnn, batches(bulk, size))) for size in BASELINE_BATCHES)
-        their_rates.append(bulk / seconds)
+        times["SRGNN"] += durations(srgnn, batches(singles, 1))
+        for size in BASELINE_BATCHES:
+            rates[f"SRGNN, batch {size}"].append(bulk / sum(durations(srgnn, batches(bulk, size))))
+        for name, recommender in ours.items():
+            times[name] += durations(recommender.recommend, sessions[:singles])
+            answers = recommender.recommend_many(sessions[:bulk], TOP)
+            rates[name].append(bulk / sum(durations(partial(deque, maxlen=0), [answers])))
 
-    print(f"One session, RecBole's SRGNN  {percentiles(theirs)}")
-    print(
-        f"One session, Python           {percentiles(ours)}  {median(theirs) / median(ours):.1f}x"
-    )
-    our_rate, their_rate = median(our_rates), median(their_rates)
-    print(f"Bulk, RecBole's SRGNN         {their_rate:,.0f} sessions a second")
-    print(f"Bulk, Python                  {our_rate:,.0f} a second  {our_rate / their_rate:.1f}x")
+    for name, seconds in times.items():
+        ratio = median(times["SRGNN"]) / median(seconds)
+        print(f"One session, {name:<20}{percentiles(seconds)}  {ratio:.1f}x")
+    baselines = {size: median(rates[f"SRGNN, batch {size}"]) for size in BASELINE_BATCHES}
+    for name, measured in rates.items():
+        rate = median(measured)
+        ratios = ", ".join(f"{rate / base:.1f}x batch {size}" for size, base in baselines.items())
+        print(f"Bulk, {name:<27}{rate:,.0f} sessions a second  {ratios}")
 
 
-def time_http(run: Path, sessions: Sessions) -> None:
-    with served(run) as server, closing(server.connect()) as connection:
+def time_http(run: Path, sessions: Sessions, compile: bool) -> None:
+    with served(run, compile) as server, closing(server.connect()) as connection:
 
         def ask(items: list[str]) -> None:
             status, body = post(connection, json.dumps({"items": items}).encode())
             assert status == 200, body
 
         ask(sessions[0])  # waits for the server to start
-        print(f"One session, HTTP             {percentiles(durations(ask, sessions))}")
+        name = "HTTP, compiled" if compile else "HTTP"
+        print(f"One session, {name:<20}{percentiles(durations(ask, sessions))}")
 
 
 def measure_memory(run: Path, sessions: Sessions, count: int) -> None:
@@ -102,30 +108,31 @@ def measure_memory(run: Path, sessions: Sessions, count: int) -> None:
     print(f"File of {count:,} sessions: {perf_counter() - start:.0f} s, peak {peak / 1e6:.0f} MB")
 
 
-def check_lists(recommender: Recommender, dataset: Dataset, sessions: Sessions) -> None:
+def check_lists(ours: dict[str, Recommender], dataset: Dataset, sessions: Sessions) -> None:
     """A session alone is summed in another order than a batch, which can swap near-ties."""
+    recommender = ours["Python"]
     trainer = SessionTrainer(recommender.run.config, recommender.run.model)
     score(trainer, dataset)
     lists = trainer.eval_collector.lists[: len(sessions), :TOP].tolist()
     expected = [[dataset.item_ids[index - 1] for index in row] for row in lists]
-    ways = {
-        "recommend_many": recommender.recommend_many(sessions, TOP),
-        "recommend": map(recommender.recommend, sessions),
-    }
+    ways: dict[str, Iterable[Any]] = {"Python, in bulk": recommender.recommend_many(sessions, TOP)}
+    ways |= {name: map(each.recommend, sessions) for name, each in ours.items()}
     for name, answers in ways.items():
         gaps = [
-            widest_gap(recommender, session, wanted)
+            widest_gap(recommender, session, wanted, given)
             for session, wanted, answer in zip(sessions, expected, answers, strict=True)
-            if [each["item"] for each in answer] != wanted
+            if (given := [each["item"] for each in answer]) != wanted
         ]
         swaps = f"; the rest swap scores at most {max(gaps):.0e} apart" if gaps else ""
         print(f"{name}: {len(sessions) - len(gaps):,} of {len(sessions):,} lists as scored{swaps}")
 
 
-def widest_gap(recommender: Recommender, session: list[str], wanted: list[str]) -> float:
+def widest_gap(
+    recommender: Recommender, session: list[str], wanted: list[str], given: list[str]
+) -> float:
     answer = recommender.recommend(session, len(recommender.index))
     scores = {each["item"]: each["score"] for each in answer}
-    return max(abs(scores[id] - each["score"]) for id, each in zip(wanted, answer, strict=False))
+    return max(abs(scores[one] - scores[other]) for one, other in zip(wanted, given, strict=True))
 
 
 def main() -> None:
@@ -133,8 +140,10 @@ def main() -> None:
     parser.add_argument("run", type=lambda text: Path(text).resolve())
     parser.add_argument("--data_path", type=Path, default=Path("dataset"))
     parser.add_argument("--share", type=float, default=1, help="of every count, for a quick look")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     recommender = Recommender.load(options.run)
+    ours = {"Python": recommender, "Python, compiled": Recommender(recommender.run, compile=True)}
     plan, share = recommender.run.plan, options.share
     folder = prepare(plan.dataset, options.data_path, plan.log_options).resolve()
     dataset = read_dataset(folder)
@@ -144,11 +153,16 @@ def main() -> None:
 
     print(f"{plan.model} on {dataset.name}, threads: {torch.get_num_threads()}")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):  # RecBole writes logs there
-        compare_speed(recommender, sessions, folder, share)
-        time_http(options.run, sessions[: int(ROUNDS * SINGLES * share)])
-        check_lists(recommender, dataset, sessions[: int(len(sessions) * share)])
-        for count in FILE_SESSIONS:
-            measure_memory(options.run, sessions, int(count * share))
+        if "speed" in options.parts:
+            compare_speed(ours, sessions, folder, share)
+        if "http" in options.parts:
+            for compile in (False, True):
+                time_http(options.run, sessions[: int(ROUNDS * SINGLES * share)], compile)
+        if "lists" in options.parts:
+            check_lists(ours, dataset, sessions[: int(len(sessions) * share)])
+        if "memory" in options.parts:
+            for count in FILE_SESSIONS:
+                measure_memory(options.run, sessions, int(count * share))
 
 
 if __name__ == "__main__":

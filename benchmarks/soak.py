@@ -1,6 +1,6 @@
 """Many requests over many loopback connections, bad ones among them, with every answer checked.
 
-    python benchmarks/soak.py RUN [--requests=50000] [--connections=32]
+    python benchmarks/soak.py RUN [--requests=50000] [--connections=32] [--compile]
 
 It starts its own server, and fails on a 5xx, a wrong answer, growth in memory or lack of time.
 """
@@ -59,9 +59,9 @@ def good_case(recommender: Recommender, random: Random) -> Case:
     return Case(json.dumps(question).encode(), 200, recommender.recommend(**question).as_answer())
 
 
-def draw_cases(run: Path, count: int) -> list[Case]:
+def draw_cases(run: Path, count: int, compile: bool) -> list[Case]:
     torch.set_num_threads(1)  # as in the server, so that scores agree to the last digit
-    recommender, random = Recommender.load(run), Random(0)
+    recommender, random = Recommender.load(run, compile=compile), Random(0)
     good = [good_case(recommender, random) for _ in range(min(DISTINCT_QUESTIONS, count))]
     bad = [*(Case(body, 422) for body in MALFORMED), Case(b" " * (MAX_BODY_BYTES + 1), 413)]
     return [random.choice(bad if random.random() < BAD_SHARE else good) for _ in range(count)]
@@ -94,11 +94,12 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=50_000)
     parser.add_argument("--connections", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=170, help="give up after this long")
+    parser.add_argument("--compile", action="store_true", help="as in the serve command")
     options = parser.parse_args()
-    cases, width = draw_cases(options.run, options.requests), options.connections
+    cases, width = draw_cases(options.run, options.requests, options.compile), options.connections
 
     outcomes, megabytes = [], []
-    with served(options.run) as server, ThreadPoolExecutor(width) as pool:
+    with served(options.run, options.compile) as server, ThreadPoolExecutor(width) as pool:
         start = perf_counter()
         for stage in range(STAGES):
             shares = (cases[stage::STAGES][number::width] for number in range(width))

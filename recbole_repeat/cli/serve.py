@@ -1,6 +1,5 @@
 """`recbole-repeat serve`: answer requests for recommendations over HTTP."""
 
-import recbole_repeat
 from recbole_repeat.cli.parsing import Parser
 from recbole_repeat.serving.extras import require_extra
 
@@ -16,6 +15,7 @@ def main(argv: list[str]) -> None:
     add("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
     add("--port", type=int, default=8000, help="default: 8000; 0 takes any free one")
     add("--threads", type=int, default=1, help="cores to use for each request (default: 1)")
+    add("--compile", action="store_true", help="start later and answer sooner, by ONNX Runtime")
     options = parser.parse_args(argv)
     if not 1 <= options.threads <= 256:
         parser.error(f"threads must be a whole number from 1 to 256, not {options.threads}")
@@ -25,8 +25,8 @@ def main(argv: list[str]) -> None:
     require_extra("serve", "fastapi", "uvicorn")
     from recbole_repeat.serving import server
 
-    recommender = recbole_repeat.Recommender.load(options.run)
+    recommender = server.load(options.run, options.threads, options.compile)
     with server.listen(options.host, options.port) as listener:
         url = server.address(listener)
         print(f"Serving {recommender.run.plan.model} at {url}, with docs at {url}/docs", flush=True)
-        server.serve(recommender, listener, options.threads)
+        server.serve(recommender, listener)

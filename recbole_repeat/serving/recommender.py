@@ -20,11 +20,13 @@ from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import EvaluationLoader, field_names
 from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.serving.answers import Recommendations
+from recbole_repeat.serving.compiled import COMPILED_TOP, CompiledModel
 from recbole_repeat.settings.kinds import bad_value
 from recbole_repeat.training.ranking import best_items
 from recbole_repeat.training.run_folder import RunFolder, StoredRun
 
 Ids = Iterable[str | int]  # a number stands for its digits
+Ranked = tuple[list[list[int]], list[list[float]]]  # each session's best items, and their scores
 LOWEST_SCORE = -1e30  # JSON has no minus infinity
 PATTERN_LETTERS = str.maketrans("123456", "ABCDEF")
 
@@ -36,12 +38,17 @@ class Options:
     candidates: Tensor | None  # the padding id and the allowed items, in rising order
     explain: bool
 
+    @property
+    def has_filter(self) -> bool:
+        return self.exclude_seen or self.candidates is not None
+
 
 class Recommender:
     """Keeps nothing from one call to the next, so threads can share one."""
 
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: StoredRun, compile: bool = False) -> None:
         self.run = run
+        self._compiled = CompiledModel(run) if compile else None
         self.index = {item: index for index, item in enumerate(run.item_ids, start=1)}
         self._ids = ["", *run.item_ids]
         self._fields = field_names(run.config)[:2]
@@ -50,9 +57,12 @@ class Recommender:
         self._batch_size = EvaluationLoader(catalogue, run.config).step
 
     @classmethod
-    def load(cls, run: str | PathLike[str]) -> Self:
-        """Open a run folder, on the CPU. It needs no training data, and runs no code from it."""
-        return cls(RunFolder(Path(run).expanduser()).load())
+    def load(cls, run: str | PathLike[str], *, compile: bool = False) -> Self:
+        """Open a run folder, on the CPU. It needs no training data, and runs no code from it.
+
+        `compile` takes some seconds, after which RNMSR or PEN4Rec answers one session much sooner.
+        """
+        return cls(RunFolder(Path(run).expanduser()).load(), compile)
 
     def recommend(
         self,
@@ -107,13 +117,11 @@ class Recommender:
             candidates = torch.from_numpy(np.unique([0, *indices]))
         return Options(int(top), exclude_seen, candidates, explain)
 
-    @torch.inference_mode()
     def _answer(self, sessions: list[Ids], options: Options) -> list[Recommendations]:
         index, ids = self.index, self._ids
         given = [as_ids(session, "a session") for session in sessions]
         known = [[index[item] for item in session if item in index] for session in given]
-        batch = self._batch(known)
-        best, scores = rank(self.scores(batch), known, options)
+        best, scores = self._rank(known, options)
 
         answers = []
         for session, clicks, items, values in zip(given, known, best, scores, strict=True):
@@ -127,21 +135,34 @@ class Recommender:
             answer.popular = not clicks
             answers.append(answer)
         if options.explain and (from_model := [each for each in answers if not each.popular]):
-            self._explain(from_model, self._batch([clicks for clicks in known if clicks]))
+            self._explain(from_model, [clicks for clicks in known if clicks])
         return answers
 
-    def _batch(self, sessions: list[list[int]]) -> Interaction:
+    def _rank(self, sessions: list[list[int]], options: Options) -> Ranked:
+        item_lists, top = self._padded(sessions), options.top
+        if self._compiled is None:
+            return rank(self.scores(self._batch(item_lists)), sessions, options)
+        best, best_scores, scores = self._compiled(item_lists)
+        if options.has_filter or top > COMPILED_TOP:
+            return rank(torch.from_numpy(scores), sessions, options)
+        return best[:, :top].tolist(), np.maximum(best_scores[:, :top], LOWEST_SCORE).tolist()
+
+    def _padded(self, sessions: list[list[int]]) -> np.ndarray:
         """Padded to the width of training, on which some of RecBole's models depend."""
         item_lists = np.zeros((len(sessions), self._width), dtype=np.int64)
         for row, clicks in zip(item_lists, sessions, strict=True):
             row[: len(clicks)] = clicks[-self._width :]
+        return item_lists
+
+    def _batch(self, item_lists: np.ndarray) -> Interaction:
         columns = map(torch.from_numpy, (item_lists, np.count_nonzero(item_lists, axis=1)))
         return Interaction(dict(zip(self._fields, columns, strict=True)))
 
-    def _explain(self, answers: list[Recommendations], batch: Interaction) -> None:
+    @torch.inference_mode()
+    def _explain(self, answers: list[Recommendations], sessions: list[list[int]]) -> None:
         model = self.run.model
         assert isinstance(model, RNMSR)
-        clicks = model.pack(batch)
+        clicks = model.pack(self._batch(self._padded(sessions)))
         _, log_explore, *_ = model(clicks)
         chances, patterns = (-log_explore.expm1()).tolist(), repeat_patterns(clicks).tolist()
         for answer, chance, pattern in zip(answers, chances, patterns, strict=True):
@@ -149,10 +170,8 @@ class Recommender:
             answer.pattern = str(pattern).translate(PATTERN_LETTERS)
 
 
-def rank(
-    scores: Tensor, sessions: list[list[int]], options: Options
-) -> tuple[list[list[int]], list[list[float]]]:
-    """Each row's best items and their scores. Excluded seen items come last, if at all."""
+def rank(scores: Tensor, sessions: list[list[int]], options: Options) -> Ranked:
+    """Excluded seen items come last, if at all."""
     if options.exclude_seen:
         rows = np.arange(len(sessions)).repeat([len(clicks) for clicks in sessions])
         scores = scores.clamp(min=LOWEST_SCORE)

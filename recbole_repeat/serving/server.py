@@ -105,6 +105,11 @@ def parse(body: bytearray) -> Question:
     raise InputError(f"{key} must be {fields[key].description}")
 
 
+def load(run: str, threads: int, compile: bool) -> Recommender:
+    torch.set_num_threads(threads)
+    return Recommender.load(run, compile=compile)
+
+
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -121,9 +126,8 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(recommender: Recommender, listener: socket.socket, threads: int) -> None:
+def serve(recommender: Recommender, listener: socket.socket) -> None:
     """Until Ctrl-C or SIGTERM."""
-    torch.set_num_threads(threads)
     config = uvicorn.Config(
         create_app(recommender), log_level="warning", access_log=False, timeout_graceful_shutdown=5
     )

@@ -8,7 +8,7 @@ import pytest
 
 from recbole_repeat import InputError, Recommender
 from recbole_repeat.training.plan import ALL_MODELS
-from tests.serving.stored import ITEMS, ids_of, predictions, scores_of, stored
+from tests.serving.stored import ITEMS, RUN, ids_of, predictions, scores_of, stored
 from tests.support import quick_run, random_sessions, write_dataset, write_small_dataset
 
 
@@ -95,6 +95,25 @@ def test_rnmsr_explains_its_view_of_repeats():
     for answer in answers:
         on_repeats = sum(math.exp(each["score"]) for each in answer if each["repeat"])
         assert answer.repeat_probability == pytest.approx(on_repeats, rel=1e-5)
+
+
+def test_a_compiled_model_gives_the_same_answers():
+    compiled = Recommender.load(RUN, compile=True)
+    sessions = [[], ["x"], [3] * 20, *random_sessions(20, 0, ITEMS + 3)]
+    for options in ({}, {"top": 3, "explain": True}, {"top": 99}, {"exclude_seen": True}):
+        expected = list(stored().recommend_many(sessions, **options))
+        alone = [compiled.recommend(session, **options) for session in sessions]
+        for answers in (alone, compiled.recommend_many(sessions, **options)):
+            for answer, wanted in zip(answers, expected, strict=True):
+                assert (ids_of(answer), answer.popular) == (ids_of(wanted), wanted.popular)
+                assert scores_of(answer) == pytest.approx(scores_of(wanted), abs=1e-4)
+    assert ids_of(compiled.recommend([3], allowed=[8])) == ["8"]
+
+
+def test_only_our_two_models_compile():
+    write_small_dataset()
+    with pytest.raises(InputError, match="compile needs RNMSR or PEN4Rec, and this is Pop"):
+        Recommender.load(quick_run("Pop")["output"], compile=True)
 
 
 def test_many_sessions_are_read_only_as_they_are_needed():
