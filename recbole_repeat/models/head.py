@@ -10,7 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_repeat.models.precision import for_product, full_precision, product_dtype
+from recbole_repeat.models.precision import (
+    for_product,
+    full_precision,
+    product_dtype,
+    scoring_product,
+)
 from recbole_repeat.settings.groups import HeadSettings
 
 # Softmax turns this into exactly zero, yet a row with nothing else in it does not become NaN.
@@ -71,7 +76,7 @@ class ScoringHead(nn.Module):
     @torch.no_grad()
     def log_probabilities(self, sessions: Tensor, excluded: Excluded | None = None) -> Tensor:
         """The log-softmax over the whole catalogue. [B, d] -> [B, item_num]"""
-        logits = self.queries(sessions) @ self.catalogue()
+        logits = scoring_product(self.queries(sessions), self.catalogue())
         logits[:, 0] = IMPOSSIBLE
         if excluded is not None:
             logits[excluded] = IMPOSSIBLE

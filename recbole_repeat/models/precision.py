@@ -1,4 +1,4 @@
-"""Mixed precision for batches whose number of clicks changes at every step.
+"""Fast matrix products for batches whose number of clicks changes at every step.
 
 On a CPU, each new shape of a bfloat16 product compiles a kernel, which takes longer than ten
 products and holds on to 0.7 MB. Rounding the number of rows up leaves a handful of shapes.
@@ -29,6 +29,15 @@ def for_product(values: Tensor, dtype: torch.dtype, filler: float = 0) -> Tensor
     if dtype != torch.bfloat16 or not extra_rows:
         return values
     return F.pad(values, (0, 0) * (values.dim() - 1) + (0, extra_rows), value=filler)
+
+
+def scoring_product(queries: Tensor, catalogue: Tensor) -> Tensor:
+    """`queries @ catalogue`, in full precision and with no gradient."""
+    suits_onednn = not torch.compiler.is_exporting() and queries.is_cpu and len(queries) >= 8
+    if suits_onednn and queries.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # PyTorch gives float32 products to MKL, which takes three times as long on AMD processors.
+        return torch.ops.mkldnn._linear_pointwise(queries, catalogue.T, None, "none", [], "")
+    return queries @ catalogue
 
 
 def full_precision(values: Tensor) -> Tensor:
