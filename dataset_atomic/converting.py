@@ -13,11 +13,12 @@ from dataset_atomic.folder import (
     is_users_own,
     read_manifest,
     replacement,
+    split_file,
     workspace,
     write_manifest,
 )
 from dataset_atomic.report import Report
-from dataset_atomic.sessions import Conversion
+from dataset_atomic.sessions import SPLITS, Conversion
 from dataset_atomic.writing import write_dataset
 
 # Raise this when the same source and settings come to give other files. It renews every cache.
@@ -62,8 +63,9 @@ def refresh(source: Source, folder: Path) -> Path:
     fingerprint = source.fingerprint()
 
     def is_current() -> bool:
+        is_whole = all(split_file(folder, split).exists() for split in SPLITS)
         return is_users_own(folder) or (
-            holds_dataset(folder) and read_manifest(folder)["fingerprint"] == fingerprint
+            is_whole and read_manifest(folder)["fingerprint"] == fingerprint
         )
 
     if not is_current():

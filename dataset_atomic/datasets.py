@@ -51,7 +51,8 @@ def prepare(dataset: str, data_path: Path, options: Mapping[str, object] = {}) -
         key = digest(str(path.resolve()), source.settings)
         return refresh(source, data_path / ".converted" / key / _name_of(path))
 
-    if given := [name for name, value in options.items() if value is not None]:
+    # RecBole has a key `encoding` too, so it may stand in any of its config files.
+    if given := [key for key, value in options.items() if value is not None and key != "encoding"]:
         raise InputError(f"--{given[0]} applies to a log file, and {dataset} is split already")
     if dataset not in NAMED or is_users_own(path):
         return path
@@ -64,15 +65,14 @@ def _locate(dataset: str, data_path: Path) -> Path:
     if dataset in NAMED:
         return data_path / dataset
     stored, given = data_path / dataset, Path(dataset).expanduser().absolute()
-    for folder in (stored, given):
-        if holds_dataset(folder):
-            return folder
-    for file in (given, stored):
-        if file.is_file():
-            return file
-    if stored.is_dir():
-        raise InputError(f"{stored} holds no .inter file; `convert` writes them")
-    if Path(dataset).stem != dataset:
+    is_path = Path(dataset).stem != dataset  # as in ./shop or clicks.csv, and unlike shop
+    places = (given, stored) if is_path else (stored, given)
+    for place in places:
+        if holds_dataset(place) or place.is_file():
+            return place
+    for folder in filter(Path.is_dir, places if is_path else [stored]):
+        raise InputError(f"{folder} holds no .inter file; `convert` writes them")
+    if is_path:
         raise InputError(f"{dataset} is neither a log file nor a folder of atomic files")
     present = [path.name for path in data_path.glob("*") if holds_dataset(path)]
     raise unknown_name("dataset", dataset, [*NAMED, *present])

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection as Database
 
 from dataset_atomic.errors import InputError
 
-__all__ = ["Database", "connect", "first_line", "value"]
+__all__ = ["Database", "connect", "first_line", "scratch_folder", "value"]
 
 MEMORY_MB = max(2048, 256 * (os.cpu_count() or 1))  # beyond this, tables spill to disk
 
@@ -31,6 +31,10 @@ def connect(scratch: Path) -> Iterator[Database]:
             if str(error) == "Query interrupted":  # as DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
             raise
+
+
+def scratch_folder(db: Database) -> Path:
+    return Path(value(db, "SELECT current_setting('temp_directory')")).parent
 
 
 def value(db: Database, query: str, *parameters: object) -> Any:

@@ -26,6 +26,10 @@ def click_file(folder: Path) -> Path:
     return folder / f"{folder.name}.inter"
 
 
+def settings_file(folder: Path) -> Path:
+    return folder / f"{folder.name}.yaml"
+
+
 def holds_dataset(folder: Path) -> bool:
     return any(folder.glob("*.inter"))
 
@@ -39,7 +43,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
         newer = manifest["format"] > FORMAT
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged; delete it, or convert the dataset again") from None
+        raise InputError(f"{path} is damaged; delete it to use the folder as it is") from None
     if newer:
         raise InputError(f"{folder} has format {manifest['format']}; upgrade recbole-repeat")
     return manifest
@@ -73,6 +77,9 @@ def workspace(folder: Path) -> Iterator[Path]:
 @contextmanager
 def replacement(folder: Path, scratch: Path) -> Iterator[Path]:
     """An empty folder that takes the place of `folder` once the block has filled it."""
+    if not read_manifest(folder):
+        for path in filter(Path.is_file, (folder, settings_file(folder))):
+            raise InputError(f"{path} would be overwritten; move it, or choose another name")
     draft = scratch / "new" / folder.name
     draft.mkdir(parents=True)
     yield draft

@@ -1,6 +1,6 @@
 """The options of `convert log`, checked as users type them."""
 
-import math
+import codecs
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from dataset_atomic.errors import InputError, unknown_name
 from dataset_atomic.tables.times import UNITS
 
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+MAX_DAYS = 100_000
 
 
 class Option(NamedTuple):
@@ -25,18 +26,15 @@ def _checked(value: Any, is_valid: bool) -> Any:
     return value
 
 
-def _positive(text: str) -> float:
-    return _checked(float(text), 0 < float(text) < math.inf)
-
-
 def _days(text: str) -> float:
-    return _checked(float(text), 0 < float(text) <= 100_000)
+    return _checked(float(text), 0 < float(text) <= MAX_DAYS)
 
 
 def _duration(text: str) -> float:
     match = re.fullmatch(rf"([\d.]+) *({'|'.join(SECONDS_IN)})", text.strip().lower())
     number, unit = _checked(match, match is not None).groups()
-    return _positive(number) * SECONDS_IN[unit]
+    seconds = float(number) * SECONDS_IN[unit]
+    return _checked(seconds, 0 < seconds <= MAX_DAYS * SECONDS_IN["d"])
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -67,8 +65,11 @@ def _separator(text: str) -> str:
 
 
 def _encoding(text: str) -> str:
-    name = re.sub(r"^(utf|latin)[-_]?", r"\1-", text.lower())
-    return _checked(name, name in ("utf-8", "utf-16", "latin-1"))
+    try:
+        "".encode(text)  # refuses a codec that is not for text, too
+    except LookupError:
+        raise ValueError from None
+    return codecs.lookup(text).name
 
 
 OPTIONS = {
@@ -88,7 +89,7 @@ OPTIONS = {
     ),
     "test_days": Option(
         "test on the last days (default: on the latest tenth of the sessions)",
-        "a number above 0, up to 100000",
+        f"a number above 0, up to {MAX_DAYS}",
         _days,
     ),
     "min_item_count": Option(
@@ -108,7 +109,12 @@ OPTIONS = {
         _time_format,
     ),
     "separator": Option("the separator of fields", "one character, tab or space", _separator),
-    "encoding": Option("the encoding (default: utf-8)", "utf-8, utf-16 or latin-1", _encoding),
+    "quoted": Option(
+        "false where quotation marks are plain text (default: true)", "true or false", _switch
+    ),
+    "encoding": Option(
+        "the encoding (default: utf-8)", "a name such as cp1252 or utf-16", _encoding
+    ),
 }
 LOG_OPTIONS = tuple(OPTIONS)
 

@@ -1,5 +1,6 @@
 """Atomic files, ours or RecBole's own, to flat arrays of item indices."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +28,8 @@ LAYOUT = Layout(
 )
 _CLICKS = "string_split(prefix, ' ')"
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Split:
@@ -49,20 +52,28 @@ class Dataset:
 
 def read_dataset(folder: Path) -> Dataset:
     """Without validation rows, the latest tenth of the training sessions validates."""
-    if read_manifest(folder):  # then we wrote the files, and ended every line
-        for path in folder.glob("*.inter"):
-            if ends_mid_line(path):
-                raise damaged(path, "its last line has no line end")
+    manifest = read_manifest(folder)
     with TemporaryDirectory() as scratch, connect(Path(scratch)) as db:
         present = [split for split in SPLITS if _load(db, split_file(folder, split), split)]
         tokens = _number_items(db, present)
         splits = {split: _arrays(db, split) for split in present}
+    for split, counts in manifest.get("splits", {}).items():
+        examples = len(splits[split].targets) if split in splits else 0
+        _compare(split_file(folder, split), examples, counts["examples"])
     if "valid" not in splits:
         train = splits["train"]
         count = int(train.sessions.max()) + 1
         latest = train.sessions >= count - latest_tenth(count)
         splits |= {"train": _rows(train, ~latest), "valid": _rows(train, latest)}
     return Dataset(folder.name, list(map(unescape, tokens)), **splits)
+
+
+def _compare(path: Path, examples: int, written: int) -> None:
+    """Check a file that we wrote. Its owner may edit it, so other counts are only pointed out."""
+    if path.exists() and ends_mid_line(path):
+        raise damaged(path, "its last line has no line end")
+    if examples != written:
+        logger.warning("note: %s has %d examples, but was written with %d", path, examples, written)
 
 
 def _load(db: Database, path: Path, split: str) -> bool:
@@ -75,9 +86,12 @@ def _load(db: Database, path: Path, split: str) -> bool:
     owner = "session" if "session" in table.columns else "user"
     tidy = """CASE WHEN contains(' ' || prefix || ' ', '  ')
         THEN trim(regexp_replace(prefix, ' +', ' ', 'g')) ELSE prefix END"""
-    table.load(split, f'hash("{owner}") AS session, {tidy} AS prefix, trim(item) AS item')
-    is_empty = "(prefix != '' AND item != '') IS NOT TRUE"
-    table.refuse(split, is_empty, "the prefix or the target is empty")
+    select = f'hash("{owner}") AS session, {tidy} AS prefix, trim(item) AS item'
+    table.load(split, f"""{select}, trim(concat("{owner}", item)) = '' AS no_ids""")
+    is_blank = "no_ids AND coalesce(prefix, '') = ''"
+    is_broken = f"(prefix != '' AND item != '') IS NOT TRUE AND NOT ({is_blank})"
+    table.refuse(split, is_broken, "the prefix or the target is empty")
+    db.execute(f"DELETE FROM {split} WHERE {is_blank}")
     has_rows = bool(value(db, f"SELECT count(*) FROM {split}"))
     if not has_rows and split != "valid":
         raise InputError(f"{path} has no rows")

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from dataset_atomic.errors import InputError
-from dataset_atomic.folder import split_file
+from dataset_atomic.folder import settings_file, split_file
 from dataset_atomic.ids import escape
 from dataset_atomic.report import Counts, Report
 from dataset_atomic.sessions import MAX_PREFIX, SPLITS, Conversion, Session
@@ -37,7 +37,7 @@ def write_dataset(
             raise InputError(f"{source}: no session of two clicks or more is left to {name} on")
 
     longest = max(counts.longest_prefix for counts in splits.values())
-    (folder / f"{folder.name}.yaml").write_text(RECBOLE_SETTINGS.format(longest_prefix=longest))
+    settings_file(folder).write_text(RECBOLE_SETTINGS.format(longest_prefix=longest))
     return Report(
         source=source,
         rows_read=conversion.rows_read,

@@ -1,6 +1,7 @@
 """One session a line, oldest first."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,9 @@ from dataset_atomic.sources.log import rules
 from dataset_atomic.tables.text import MAX_LINE_BYTES, SEPARATORS, open_text, wrong_encoding
 
 SESSIONS_OPTIONS = ("min_item_count", "max_session_length", "drop_unseen", "separator", "encoding")
+
+# As JSON or Python prints one. The brackets of `[a],[b]` belong to its ids.
+_PRINTED_LIST = re.compile(r"""\[(["'].*|[^]]*)]""")
 
 Line = tuple[int, list[str]]  # its number, from 1, and its items
 
@@ -67,10 +71,12 @@ def _lines(path: Path, encoding: str, separator: str) -> Iterator[Line]:
 
 
 def _items(line: str, separator: str) -> list[str]:
-    line = line.strip()
-    if line.startswith("[") and line.endswith("]"):  # a printed list
-        line = line[1:-1]
-    [cells] = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+    line, quote = line.strip(), '"'
+    if printed := _PRINTED_LIST.fullmatch(line):
+        line, quote = printed[1], "'" if line.startswith("['") else '"'
+    [cells] = csv.reader(
+        [line], delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+    )
     return [cell.strip() for cell in cells if cell.strip()]
 
 

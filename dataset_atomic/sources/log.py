@@ -13,7 +13,12 @@ from dataset_atomic.pipeline import Pipeline, Rules
 from dataset_atomic.sessions import Conversion
 from dataset_atomic.tables.layout import USUAL_NAMES, Layout
 from dataset_atomic.tables.table import open_table
-from dataset_atomic.tables.times import as_text, finish_times, time_columns
+from dataset_atomic.tables.times import (
+    as_text,
+    finish_times,
+    refuse_dates_read_as_seconds,
+    time_columns,
+)
 
 DEFAULT_GAP = 30 * 60
 
@@ -41,6 +46,8 @@ class LogReader:
         select = f'"{owner}" AS session, item, {times}, {step} AS step {event}'
         table.load("clicks", select, **parameters)
         finish_times(table, "clicks", self.time_format)
+        if self.time_format is None and (rules.gap or rules.test_days):
+            refuse_dates_read_as_seconds(table, "clicks")
         if "order" in table.columns:
             unordered = "micros IS NOT NULL AND isfinite(step) IS NOT TRUE"
             table.refuse(
@@ -58,7 +65,7 @@ class LogReader:
 
         notes = [*table.notes(), _period(db)]
         if rules.gap is not None:
-            notes.append(f"A pause of more than {rules.gap:,g} seconds ends a session")
+            notes.append(f"A pause of more than {rules.gap:,.12g} seconds ends a session")
         return pipeline.run(notes)
 
     def _check_event_types(self, db: Database) -> None:
@@ -90,11 +97,15 @@ def _layout(given: Mapping[str, Any]) -> Layout:
     roles += [role for role, option in [("order", "order"), ("event", "keep")] if option in given]
 
     by_number = all(given.get(role, "").isdecimal() and int(given[role]) for role in roles)
+    positions = {role: int(given[role]) - 1 for role in roles if by_number}
+    if len(set(positions.values())) < len(positions):
+        raise InputError("one column's number is given two roles")
     return Layout(
         names={role: [given[role]] if role in given else USUAL_NAMES[role] for role in roles},
-        positions={role: int(given[role]) - 1 for role in roles if by_number},
+        positions=positions,
         separator=given.get("separator"),
         encoding=given.get("encoding", "utf-8"),
+        quoted=given.get("quoted", True),
         has_options=True,
     )
 

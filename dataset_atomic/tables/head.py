@@ -4,6 +4,7 @@ The names of the columns decide both. DuckDB's sniffer goes by the number of fie
 a TSV file at the commas of a JSON column, and skips all rows above a broken one as a title.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
@@ -24,6 +25,8 @@ class Head(NamedTuple):
 
 
 def read_head(path: Path, layout: Layout) -> Head:
+    if layout.has_options and layout.positions:
+        layout = replace(layout, names={})  # or a row that holds these numbers is the header
     separators = layout.separator or SEPARATORS
     tops = {each: top_rows(path, layout, each, HEADER_WITHIN) for each in separators}
     if not all(tops.values()):
@@ -48,19 +51,26 @@ def read_head(path: Path, layout: Layout) -> Head:
 
 
 def _without_header(path: Path, layout: Layout, separator: str, top: list[Row]) -> Head:
-    """Columns go by position, and the table starts at the first row that has a time."""
+    """Columns go by position, and the table starts at the first row that is no title or header."""
     columns = dict(layout.positions)
-    time = columns["time"]
-    rows = [row for row in top if row.cells[time:] and row.cells[time].strip()[:1].isdigit()]
+
+    def is_data(row: Row) -> bool:
+        cells = {role: "".join(row.cells[i : i + 1]).strip() for role, i in columns.items()}
+        time = cells.pop("time")
+        return time[0].isdigit() if time else all(cells.values()) and len(row.cells) == width
+
+    width = _usual_width(top)
+    rows = list(filter(is_data, top))
     if not rows or _usual_width(rows) <= max(columns.values()):
         wanted = ", ".join(f"the {role} in column {i + 1}" for role, i in columns.items())
         raise InputError(f"{path} should have {wanted}, but starts with {top[0].cells!r:.200}")
-    for above in top[: top.index(rows[0])]:
-        named = layout.matches(above.cells)
+    above = top[: top.index(rows[0])]
+    for row in above:
+        named = layout.matches(row.cells)
         if any(found and columns[role] not in found for role, found in named.items()):
-            layout.locate(above.cells, path)  # a header in another order: say what it lacks
+            layout.locate(row.cells, path)  # a header in another order: say what it lacks
     header = [f"column {index + 1}" for index in range(_usual_width(rows))]
-    return Head(separator, rows[0].line - 1, header, columns, _is_spaced(rows[0]))
+    return Head(separator, above[-1].line if above else 0, header, columns, _is_spaced(rows[0]))
 
 
 def _is_spaced(row: Row) -> bool:

@@ -1,19 +1,24 @@
 """A CSV, TSV or Parquet file as a DuckDB table of text, with a column for each role."""
 
+import csv
 import glob
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import duckdb
 
-from dataset_atomic.engine import Database, first_line
+from dataset_atomic.engine import Database, first_line, scratch_folder
 from dataset_atomic.errors import InputError
 from dataset_atomic.tables.head import read_head
 from dataset_atomic.tables.layout import Layout
 from dataset_atomic.tables.text import (
     MAX_LINE_BYTES,
+    PLAIN_QUOTES,
+    Row,
+    count_filled_lines,
     damaged,
     ends_mid_line,
     is_gzipped,
@@ -31,23 +36,27 @@ def open_table(db: Database, path: Path, layout: Layout) -> "Table":
         raise damaged(path, first_line(error)) from None
 
 
+def _pattern(path: Path) -> str:
+    return glob.escape(str(path.absolute()))  # DuckDB takes a path as a pattern
+
+
 class Table(ABC):
     """Users' names never enter SQL: columns go by position, and all else is a parameter."""
 
     header: list[str]
     columns: dict[str, int]
+    rows: int  # known once it is loaded
 
     def __init__(self, db: Database, path: Path, layout: Layout) -> None:
         self.db, self.path, self.layout = db, path, layout
-        # DuckDB takes a path as a pattern.
-        self.parameters: dict[str, object] = {"path": glob.escape(str(path.absolute()))}
+        self.parameters: dict[str, object] = {"path": _pattern(path)}
 
     def load(self, name: str, select: str, **parameters: object) -> None:
         """Create the table `name` in the file's order. `select` sees a column for each role."""
         cells = ", ".join(f'{self._cell(i)} AS "{role}"' for role, i in self.columns.items())
         query = f"CREATE TABLE {name} AS SELECT {select} FROM (SELECT {cells} FROM {self._scan()})"
         try:
-            self._create(query, self.parameters | parameters)
+            self.rows = self._create(query, self.parameters | parameters)
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
             raise damaged(self.path, first_line(error)) from None
 
@@ -98,24 +107,33 @@ class TextTable(Table):
         self.parameters |= {
             "separator": self.head.separator,
             "quote": '"' if layout.quoted else "",
-            "encoding": layout.encoding,
+            "skipped": self.head.skipped,
             "compression": "gzip" if is_gzipped(path) else "none",
         }
 
     def _create(self, query: str, parameters: dict[str, object]) -> int:
-        try:
-            return super()._create(query, parameters | {"strict": True})
-        except duckdb.InvalidInputException:
-            # DuckDB also stops at what is harmless: a line of spaces, or two kinds of line end.
-            expected = sum(1 for _ in self._checked_lines())
-            if super()._create(query, parameters | {"strict": False}) != expected:
-                raise
-            return expected
+        """DuckDB reads a plain file. Any other gets a plain copy, since DuckDB loses rows or
+        changes ids when it skips a title or is told to bear with two kinds of line end."""
+        if self.layout.encoding == "utf-8" and self.head.skipped <= 1:
+            with suppress(duckdb.InvalidInputException):
+                return super()._create(query, parameters)
+        copy = scratch_folder(self.db) / "plain.csv"
+        with copy.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+            writer.writerows(row.cells for row in self._checked_rows())
+        plain = {"separator": ",", "quote": '"', "skipped": 0, "compression": "none"}
+        return super()._create(query, parameters | plain | {"path": _pattern(copy)})
 
     def notes(self) -> list[str]:
         notes = super().notes()
-        if self.head.skipped > 1:
-            notes.append(f"The rows start after line {self.head.skipped}")
+        skipped = self.head.skipped
+        if skipped > (0 if self.layout.positions else 1):
+            notes.append(f"The rows start after line {skipped}")
+        if self.layout.has_options and self.layout.quoted:
+            # Two stray quotation marks make one field of all the rows between them.
+            inside = count_filled_lines(self.path, self.layout.encoding, skipped) - self.rows
+            if inside > 0:
+                notes.append(f"Lines inside quoted fields: {inside:,}; {PLAIN_QUOTES}")
         if ends_mid_line(self.path):
             notes.append("The last line has no line end: check that the file is not cut short")
         return notes
@@ -126,20 +144,19 @@ class TextTable(Table):
     def _scan(self) -> str:
         columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(self.header)))
         return f"""read_csv($path, auto_detect = false, hive_partitioning = false,
-            delim = $separator, quote = $quote, escape = $quote, encoding = $encoding,
-            compression = $compression, header = false, skip = {self.head.skipped},
-            columns = {{{columns}}}, max_line_size = {MAX_LINE_BYTES},
-            strict_mode = $strict, ignore_errors = NOT $strict)"""
+            delim = $separator, quote = $quote, escape = $quote, compression = $compression,
+            header = false, skip = $skipped, columns = {{{columns}}},
+            max_line_size = {MAX_LINE_BYTES}, strict_mode = true)"""
 
     def _place(self, row: int) -> str:
-        return f"line {next(islice(self._checked_lines(), row, None), '?')}"
+        lines = (line for line, _ in self._checked_rows())
+        return f"line {next(islice(lines, row, None), '?')}"
 
-    def _checked_lines(self) -> Iterator[int]:
-        """The line of each row that DuckDB loads. A broken row is refused."""
-        width = len(self.header)
-        for line, cells in rows_below(
-            self.path, self.layout, self.head.separator, self.head.skipped
-        ):
+    def _checked_rows(self) -> Iterator[Row]:
+        """The rows that DuckDB loads, with their lines. A broken row is refused."""
+        separator, skipped, header, _, spaced = self.head
+        width = len(header)
+        for line, cells in rows_below(self.path, self.layout, separator, skipped, spaced):
             if len(cells) < width and not "".join(cells).strip():
                 continue
             if len(cells) < width:
@@ -149,4 +166,4 @@ class TextTable(Table):
                 raise InputError(f"{self.path}, line {line} has too many fields")
             if any(is_undecoded(cells[index]) for index in self.columns.values()):
                 raise wrong_encoding(f"{self.path}, line {line}", self.layout.encoding)
-            yield line
+            yield Row(line, cells[:width])

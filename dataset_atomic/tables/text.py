@@ -14,6 +14,7 @@ from dataset_atomic.tables.layout import Layout
 
 MAX_LINE_BYTES = 2_000_000
 SEPARATORS = ",;\t|"
+PLAIN_QUOTES = "if quotation marks are plain text, pass --quoted=false"
 
 
 class Row(NamedTuple):
@@ -54,10 +55,18 @@ def top_rows(path: Path, layout: Layout, separator: str, lines: int) -> list[Row
         return [Row(reader.line_num, cells) for cells in reader if cells]
 
 
-def rows_below(path: Path, layout: Layout, separator: str, skipped: int) -> Iterator[Row]:
+def count_filled_lines(path: Path, encoding: str, skipped: int) -> int:
+    with open_text(path, encoding, errors="replace") as file:
+        return sum(1 for line in islice(file, skipped, None) if line.strip(" \n"))
+
+
+def rows_below(
+    path: Path, layout: Layout, separator: str, skipped: int, spaced: bool
+) -> Iterator[Row]:
     # Stray bytes matter only in the columns that are used: see `is_undecoded`.
     with open_text(path, layout.encoding, errors="surrogateescape") as file:
-        reader = _reader(islice(file, skipped, None), layout, separator, strict=True)
+        lines = islice(file, skipped, None)
+        reader = _reader(lines, layout, separator, strict=True, skipinitialspace=spaced)
         line = skipped + 1
         try:
             for cells in reader:
@@ -67,13 +76,14 @@ def rows_below(path: Path, layout: Layout, separator: str, skipped: int) -> Iter
             raise InputError(
                 f"{path}, line {line} has a quotation mark that does not close its field, "
                 f"or is beyond the limit of {MAX_LINE_BYTES:,} bytes"
+                + (f"; {PLAIN_QUOTES}" if layout.has_options else "")
             ) from None
 
 
-def _reader(lines: Iterable[str], layout: Layout, separator: str, strict: bool) -> Any:
+def _reader(lines: Iterable[str], layout: Layout, separator: str, **dialect: Any) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     quote = '"' if layout.quoted else None
-    return csv.reader(lines, delimiter=separator, quotechar=quote, strict=strict)
+    return csv.reader(lines, delimiter=separator, quotechar=quote, **dialect)
 
 
 def is_undecoded(cell: str) -> bool:
@@ -82,7 +92,7 @@ def is_undecoded(cell: str) -> bool:
 
 def wrong_encoding(place: str, encoding: str) -> InputError:
     return InputError(
-        f"{place} is not {encoding} text; pass --encoding=latin-1 or --encoding=utf-16, "
+        f"{place} is not {encoding} text; pass --encoding, such as cp1252 or utf-16, "
         "or save it as CSV in UTF-8"
     )
 

@@ -19,6 +19,12 @@ _ANY_TIME = rf"""CASE
         WHEN {_NUMBER} < 1e17 THEN 1 ELSE 1e-3 END AS BIGINT) END"""
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _YEAR_1980, _YEAR_2100 = 3652 * DAY, 47_482 * DAY
+# Dates that pass for small epoch times, by the range in which they land.
+_LOOKALIKES = {
+    "a spreadsheet's count of days; save them as dates": (36_526 * SECOND, 73_051 * SECOND),
+    "dates; pass --time_format=%Y%m%d": (1980_01_01 * SECOND, 2100_01_01 * SECOND),
+    "dates; pass --time_format=%Y%m%d%H%M": (1980_01_01_0000 * 1000, 2100_01_01_0000 * 1000),
+}
 
 
 def time_columns(time_format: str | None) -> tuple[str, dict[str, object]]:
@@ -53,6 +59,15 @@ def finish_times(table: Table, name: str, time_format: str | None) -> None:
         stray = f"NOT {is_dated}" if any_dated else f"abs(micros) > {_YEAR_2100}"
         fault = f"is an unlikely time, so it is cut short or in an unusual form{advice}"
         table.refuse(name, stray, fault, shown=as_text("micros"))
+
+
+def refuse_dates_read_as_seconds(table: Table, name: str) -> None:
+    """Read as seconds they keep their order, but every pause and period is wrong."""
+    for kind, (low, high) in _LOOKALIKES.items():
+        if value(table.db, f"SELECT min(micros) >= {low} AND max(micros) < {high} FROM {name}"):
+            raise InputError(
+                f"{table.path}: the times look like {kind}, or else pass --time_format=seconds"
+            )
 
 
 def _read_year_last(table: Table, name: str) -> None:

@@ -153,6 +153,9 @@ def test_two_processes_may_prepare_at_once(data_path):
         ("demo", {"gap": "30m"}, "--gap applies to a log file"),
         ("clicks.csv", {"gapp": 1}, "the nearest is 'gap'"),
         ("clicks.csv", {"gap": "soon"}, "--gap takes a duration"),
+        ("clicks.csv", {"gap": "9" * 50}, "--gap takes a duration"),
+        ("clicks.csv", {"encoding": "hex"}, "--encoding takes a name"),
+        ("clicks.csv", {"session": 1, "item": 1, "time": 3}, "is given two roles"),
         ("clicks.csv", {"test_days": "nan"}, "--test_days takes a number above 0"),
         ("clicks.csv", {"min_item_count": 2.5}, "--min_item_count takes a whole number"),
         ("clicks.csv", {"time_format": "%Q"}, "--time_format takes a pattern"),
@@ -204,3 +207,32 @@ def test_atomic_files_from_elsewhere_are_not_replaced(clicks, data_path):
     (data_path / "shop/shop.train.inter").write_text("mine")
     with pytest.raises(InputError, match="choose another --name"):
         convert(log(clicks), "shop", data_path)
+
+
+@pytest.mark.parametrize("file", ["shop", "shop/shop.yaml"])
+def test_a_file_in_the_datasets_place_is_not_replaced(clicks, data_path, file):
+    (data_path / file).parent.mkdir(parents=True)
+    (data_path / file).write_text("mine")
+    with pytest.raises(InputError, match="would be overwritten"):
+        convert(log(clicks), "shop", data_path)
+    assert (data_path / file).read_text() == "mine"
+
+
+def test_a_path_wins_over_a_stored_dataset_of_its_name(clicks, data_path, monkeypatch):
+    monkeypatch.chdir(clicks.parent)
+    for place in (data_path, clicks.parent):
+        convert(log(clicks), "shop", place)
+    assert prepare("./shop", data_path) == clicks.parent / "shop"
+    assert prepare("shop", data_path) == data_path / "shop"
+
+
+def test_recboles_key_encoding_is_valid_on_a_split_dataset(clicks, data_path):
+    convert(log(clicks), "shop", data_path)
+    assert prepare("shop", data_path, {"encoding": "utf-8"}) == data_path / "shop"
+
+
+def test_a_cached_dataset_that_lost_a_file_is_converted_again(clicks, data_path):
+    folder = prepare(str(clicks), data_path)
+    before = contents(folder)
+    (folder / "clicks.valid.inter").unlink()
+    assert contents(prepare(str(clicks), data_path)) == before

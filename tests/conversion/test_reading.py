@@ -54,6 +54,22 @@ def test_a_later_or_damaged_dataset_is_refused(tmp_path, file, content, message)
         read_dataset(folder)
 
 
+def test_rows_lost_since_the_conversion_are_pointed_out(tmp_path, caplog):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "format_1")
+    read_dataset(folder)
+    assert not caplog.text
+    (folder / "format_1.valid.inter").unlink()
+    read_dataset(folder)
+    assert "valid.inter has 0 examples, but was written with 1" in caplog.text
+
+
+def test_rows_of_bare_tabs_are_skipped(tmp_path):
+    rows = "1,a,b\n,,\n2,c,d\n , ,\n"
+    dataset = read_dataset(write(tmp_path / "own", train=rows, valid=",,\n", test=rows))
+    assert examples(dataset, "test") == [["a", "b"], ["c", "d"]]
+    assert examples(dataset, "valid") == [["c", "d"]]
+
+
 def test_the_test_set_does_not_move_the_other_items(tmp_path):
     folder = write(tmp_path / "own", train="1,z,m\n", valid="2,m,y\n", test="3,z a,b\n")
     assert read_dataset(folder).item_ids == ["m", "y", "z", "a", "b"]

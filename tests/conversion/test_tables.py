@@ -27,6 +27,11 @@ SAME_AS_CLEAN = {
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "two kinds of line end": CLEAN.replace("\n", "\r\n", 3),
+    "CR twice, as Python's csv writes on Windows": CLEAN.replace("\n", "\r\r\n"),
+    "title with its own line ends": "Clicks\r\n\r\n" + CLEAN,
+    "title with quotation marks": '"Shop" clicks\n' + CLEAN,
+    "title of two lines in one cell": '"Shop\nclicks"\n' + CLEAN,
+    "header with a line break": CLEAN.replace("\n", ",x\n").replace("x", '"a\nb\nc"', 1),
     "no last line end": CLEAN.rstrip(),
     "header's case": CLEAN.replace("session,item,time", "Session ID,itemId,TIMESTAMP"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n") + "  \n,,\n",
@@ -53,7 +58,7 @@ def test_parquet(run, tmp_path, time):
     assert sessions_of(run(tmp_path / "a.parquet").dataset, "train") == [["1", str(2**63 - 1)]]
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+@pytest.mark.parametrize("encoding", ["latin-1", "Windows-1252", "utf-16", "utf-16-be", "gbk"])
 def test_another_encoding_needs_its_option(run, encoding):
     content = table("aé", "cd").encode(encoding)
     with pytest.raises(InputError, match=r"is not utf-8 text; pass --encoding"):
@@ -69,6 +74,32 @@ def test_names_and_paths_stay_text(run, tmp_path):
 
 def test_columns_without_a_header_go_by_number(run):
     assert run("\n".join(LINES[1:]), session=1, item=2, time=3).splits == SPLITS
+
+
+def test_a_row_that_holds_the_columns_numbers_is_no_header(run):
+    log = "7,a,5,1\n7,b,5,2\n1,2,4,3\n1,c,3,4\n"
+    assert run(log, session=1, item=2, time=4).splits == "ab |  | 2c"
+
+
+def test_a_first_row_without_a_time_is_no_header(run):
+    converted = run("\n".join(["s0,x,", *LINES[1:]]), session=1, item=2, time=3)
+    assert converted.dropped == {"rows without a time": 1}
+
+
+def test_rows_between_stray_quotation_marks_are_pointed_out(run):
+    log = 'session,item,time,title\n1,a,1,"x\n1,b,2,y\n1,c,3,12"\n1,d,4,\n2,e,5,\n2,f,6,\n'
+    assert "inside quoted fields: 2; if quotation marks" in str(run(log).report)
+    assert run(log, quoted="false").splits == "abcd |  | ef"
+
+
+@pytest.mark.parametrize("day", ["202401{:02}", "202401{:02}1000", "453{:02}.5"])
+def test_dates_are_not_taken_for_seconds_where_pauses_count(run, day):
+    rows = [f"u,{item},{day.format(n)}" for n, items in [(1, "ab"), (20, "cd")] for item in items]
+    log = "\n".join(["user,item,time", *rows])
+    with pytest.raises(InputError, match=r"the times look like .*--time_format"):
+        run(log)
+    if day == "202401{:02}":
+        assert run(log, time_format="%Y%m%d").splits == "ab |  | cd"
 
 
 @pytest.mark.parametrize(
@@ -181,10 +212,15 @@ def test_a_last_line_that_may_be_cut_is_pointed_out(run):
         "a b  c\n\nd e\nf g",
         "\ufeffa\tb\tc\t\r\nd\te\t\t\r\nf\tg\t\t\r\n",
         '["a", "b", "c"]\n[d, e]\n[f, g]\n',
+        "['a', 'b', 'c']\n['d', 'e']\n['f', 'g']\n",
     ],
 )
 def test_one_session_a_line(run, text):
     assert run(text, sessions).splits == SPLITS
+
+
+def test_brackets_around_ids_are_kept(run):
+    assert run("[a],[b]\n[c],[d]\n", sessions).splits == "[a][b] |  | [c][d]"
 
 
 @pytest.mark.parametrize(
