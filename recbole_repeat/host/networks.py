@@ -38,6 +38,8 @@ def building(name: str) -> Iterator[None]:
 class Network(SequentialRecommender):
     # Whether `forward(item_seq, item_seq_len)` gives what is multiplied by `item_embedding`.
     gives_session_vectors: ClassVar[bool] = True
+    # Whether it needs item vectors with coordinates near 1, where the head's have length 1.
+    wants_large_vectors: ClassVar[bool] = False
 
 
 class Trimmed(Network):
@@ -93,6 +95,9 @@ class SRGNN(Trimmed, stock.SRGNN):
 
 
 class GCSAN(Trimmed, stock.GCSAN):
+    # No layer norm comes before its attention, whose own terms would drown short vectors.
+    wants_large_vectors = True
+
     def _get_slice(self, item_seq: Tensor) -> tuple[Tensor, ...]:
         return session_graphs(item_seq)
 
@@ -204,8 +209,19 @@ class BERT4Rec(Network, stock.BERT4Rec):
         return super().full_sort_predict(Interaction(columns))
 
 
-def _as_it_is(name: str, base: type[Network], **attributes: Any) -> type[Network]:
-    return type(name, (base, getattr(stock, name)), attributes)
+class Reranking(Network):
+    """RecBole's CPR models crash on a catalogue with fewer items than they rerank."""
+
+    gives_session_vectors = False
+    reranker_CAN_NUM: list[int]
+
+    def __init__(self, config: Config, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.reranker_CAN_NUM = [min(count, self.n_items) for count in self.reranker_CAN_NUM]
+
+
+def _as_it_is(name: str, base: type[Network]) -> type[Network]:
+    return type(name, (base, getattr(stock, name)), {})
 
 
 _NETWORKS: list[type[Network]] = [
@@ -213,7 +229,7 @@ _NETWORKS: list[type[Network]] = [
     *(_as_it_is(name, Trimmed) for name in ("GRU4Rec", "NARM", "SASRec")),
     _as_it_is("LightSANs", Network),
     *(
-        _as_it_is(name, Network, gives_session_vectors=False)
+        _as_it_is(name, Reranking)
         for name in ("GRU4RecCPR", "SASRecCPR")
         if hasattr(stock, name)  # new in 1.2.1
     ),

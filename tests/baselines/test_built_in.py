@@ -129,6 +129,21 @@ def test_every_model_gets_one_size_and_keeps_any_dropout_of_its_own():
     assert make_model("GRU4Rec").network.emb_dropout.p == 0.3
 
 
+def test_tuned_gcsan_reads_vectors_as_large_as_a_layer_norm_gives():
+    items = torch.tensor([3, 0])
+    for name, length in {"GCSAN": 4.0, "SRGNN": 1.0}.items():
+        vectors = make_model(name, embedding_size=16).network.item_embedding(items)
+        assert_close(vectors.norm(dim=1), torch.tensor([length, 0]))
+
+
+@pytest.mark.parametrize("name", [name for name in ALL_MODELS if "CPR" in name])
+def test_a_cpr_model_reranks_all_of_a_small_catalogue(name):
+    models = make_model(name), make_model(name, reranker_CAN_NUM=ITEMS + 1)
+    assert torch.equal(*(model.full_sort_predict(make_batch(AWKWARD_SESSIONS)) for model in models))
+    key = "dropout_prob" if name == "GRU4RecCPR" else "hidden_dropout_prob"  # RecBole's is `0`
+    assert Plan.resolve(name, "demo", {key: "0.2"}).settings[key] == 0.2
+
+
 @pytest.mark.parametrize("name", ["SRGNN", "FPMC"])
 def test_a_tuned_step_moves_only_the_items_that_it_used(name):
     model = make_model(name, items=1000, sample_size=4)

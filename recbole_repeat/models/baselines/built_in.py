@@ -45,7 +45,8 @@ class BuiltIn(ClickModel):
         settings = ModelSettings.pick(given | ({"dropout_prob": 0} if self.has_dropout() else {}))
         self.head = ScoringHead(settings, self.n_items, dataset.item_counter)
         nn.init.normal_(self.head.item_embedding.weight, std=settings.init_std)
-        self.network.item_embedding = HeadEmbedding(self.head.embed, settings.dropout_prob)
+        scale = settings.embedding_size**0.5 if self.network.wants_large_vectors else 1
+        self.network.item_embedding = HeadEmbedding(self.head.embed, scale, settings.dropout_prob)
 
     @classmethod
     def has_dropout(cls) -> bool:
@@ -103,18 +104,22 @@ class BuiltIn(ClickModel):
 class HeadEmbedding(nn.Module):
     """Stands in for a network's item table: the head's vectors, and zero for padding."""
 
-    def __init__(self, embed: Callable[[Tensor], Tensor], dropout_prob: float) -> None:
+    def __init__(
+        self, embed: Callable[[Tensor], Tensor], scale: float, dropout_prob: float
+    ) -> None:
         super().__init__()
-        self.embed = embed
+        self.embed, self.scale = embed, scale
         self.dropout = nn.Dropout(dropout_prob)
 
     def forward(self, items: Tensor) -> Tensor:
-        return self.dropout(self.embed(items)) * (items > 0)[..., None]
+        return self.dropout(self.embed(items)) * (self.scale * (items > 0))[..., None]
 
 
 def like(key: str, default: Any, value: Any) -> Any:
     """RecBole's models declare no types, so each setting takes that of its default."""
     kind = object if default is None else type(default)
+    if key.endswith(("_prob", "_ratio")):  # some default to a plain 0 or 1
+        kind = float
     try:
         checked: Any = TypeAdapter(kind).validate_python(value if kind is str else from_text(value))
         if kind in (int, float) and not (default < 0 or checked >= 0):
