@@ -98,3 +98,11 @@ def plain_gce_gnn(model, e, session):
 def test_gce_gnn_follows_its_equations(hops, neighbours):
     settings = {"recipe": "paper", "hops": hops, "neighbours": neighbours}
     assert_encodes_as(make_model("GCEGNN", sessions=TRAINING, **settings), plain_gce_gnn)
+
+
+def test_gce_gnn_has_the_gradients_of_its_equations():
+    model = make_model("GCEGNN", sessions=TRAINING, recipe="paper", hops=2, neighbours=3).double()
+    e, weights = model.head.item_embedding.weight, list(model.parameters())
+    plain = torch.stack([plain_gce_gnn(model, e, session) for session in AWKWARD_SESSIONS])
+    fast = model.encode(model.pack(make_batch(AWKWARD_SESSIONS)))
+    assert_close(*(torch.autograd.grad(each.square().sum(), weights) for each in (fast, plain)))

@@ -4,7 +4,7 @@ Shapes: B sessions hold N clicks on M nodes in all; an item has K neighbours in 
 vectors have d dimensions.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from recbole.config import Config
@@ -54,8 +54,16 @@ class GlobalGraph(nn.Module):
             self.register_buffer(name, table)
 
 
+class Links(NamedTuple):
+    """From the M items of one ring around the sessions to the R items of the next."""
+
+    places: Tensor  # [M, K]: where each neighbour stands in the next ring
+    w: Tensor  # [M, K]
+    s: Tensor  # [R, d]: the mean of the session that each is a neighbour in
+
+
 class GlobalLayer(nn.Module):
-    """Neighbours count by their likeness to the session. [M, d], [M * K, d] -> [M, d]"""
+    """Neighbours count by their likeness to the session. [M, d], [R, d] -> [M, d]"""
 
     def __init__(self, d: int, dropout: float) -> None:
         super().__init__()
@@ -65,12 +73,16 @@ class GlobalLayer(nn.Module):
         self.W_2 = Linear(2 * d, d, bias=False)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, h: Tensor, h_neighbours: Tensor, w: Tensor, s: Tensor) -> Tensor:
-        h_j = h_neighbours.unflatten(0, w.shape)
-        hidden = self.W_1((s[:, None] * h_j).flatten(0, 1)) + w.view(-1, 1) * self.W_1_weight
-        scores = full_precision(self.q_1(F.leaky_relu(hidden, SLOPE))).view_as(w)
+    def forward(self, h: Tensor, h_j: Tensor, links: Links) -> Tensor:
+        places, w, s = links
+        h_j = full_precision(h_j)
+        hidden = full_precision(self.W_1(s * h_j)).index_select(0, places.flatten())
+        with torch.autocast(h.device.type, enabled=False):  # a cast would copy the largest tensor
+            hidden = F.leaky_relu_(hidden.addr_(w.flatten().to(h_j), self.W_1_weight), SLOPE)
+            scores = (hidden @ self.q_1.weight[0]).view_as(w)
         p = scores.masked_fill(w == 0, IMPOSSIBLE).softmax(1) * (w > 0)
-        return self.W_2(self.dropout(torch.cat([h, (p[:, :, None] * h_j).sum(1)], 1))).relu()
+        n = F.embedding_bag(places, h_j, mode="sum", per_sample_weights=p)
+        return self.W_2(self.dropout(torch.cat([h, n], 1))).relu()
 
 
 class LocalLayer(nn.Module):
@@ -133,20 +145,23 @@ class GCEGNN(SessionModel):
         graph = SessionGraph.of(clicks)
         e = self.embed(graph.items)
         s = session_sum(e.index_select(0, graph.node_of_click), clicks) / clicks.lengths[:, None]
-        h = self.global_vectors(graph.items, e, s.index_select(0, distinct_items(clicks)[0]))
+        h = self.global_vectors(graph.items, e, distinct_items(clicks)[0], s)
         x = self.dropout_local(self.local(e, graph)) + self.dropout_global(h)
         return self.readout(x.index_select(0, graph.node_of_click), clicks)
 
-    def global_vectors(self, items: Tensor, e: Tensor, s: Tensor) -> Tensor:
+    def global_vectors(self, items: Tensor, e: Tensor, owners: Tensor, s: Tensor) -> Tensor:
         """Each layer draws the rings of neighbours around the nodes one step in. -> [M, d]"""
-        rings, contexts = [e], []
-        for hop in range(len(self.hops)):
-            contexts.append(
-                (self.graph.weights[items], s.repeat_interleave(self.neighbours**hop, 0))
-            )
-            items = self.graph.neighbours[items].flatten()
-            distinct, places = items.unique(return_inverse=True)
-            rings.append(self.head.embed(distinct).index_select(0, places))
+        rings, links = [e], []
         for layer in self.hops:
-            rings = [layer(*rings[n : n + 2], *contexts[n]) for n in range(len(rings) - 1)]
+            w = self.graph.weights[items]
+            keys = (owners[:, None] * self.n_items + self.graph.neighbours[items]).flatten()
+            places = torch.arange(len(keys), device=keys.device)
+            if layer is self.hops[-1]:  # No dropout touches the outer ring, so equals share a row.
+                keys, places = keys.unique(return_inverse=True)
+            owners, items = keys // self.n_items, keys % self.n_items
+            links.append(Links(places.view_as(w), w, s.index_select(0, owners)))
+            distinct, rows = items.unique(return_inverse=True)
+            rings.append(self.head.embed(distinct).index_select(0, rows))
+        for layer in self.hops:
+            rings = [layer(*rings[n : n + 2], links[n]) for n in range(len(rings) - 1)]
         return rings[0]
