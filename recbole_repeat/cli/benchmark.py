@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dataset_atomic import InputError
-from recbole_repeat.cli.parsing import parse_settings, wants_help
-from recbole_repeat.cli.printing import notes_once, print_table
+from recbole_repeat.cli.printing import print_table, run_command
 
 if TYPE_CHECKING:
     from recbole_repeat.experiments.benchmark import Outcome
@@ -28,12 +27,11 @@ Any setting of `train`, such as --recipe or --epochs, goes to every model that h
 docs/benchmarking.md describes study files and the report."""
 
 
-@notes_once()
 def main(argv: list[str]) -> None:
-    if wants_help(argv):
-        print(HELP)
-        return
-    options = parse_settings(argv)
+    run_command(argv, HELP, run_benchmark)
+
+
+def run_benchmark(options: dict[str, str]) -> None:
     from recbole_repeat.experiments.benchmark import Benchmark
     from recbole_repeat.experiments.report.writing import PAGE, write_report, write_results
 

@@ -1,12 +1,14 @@
-"""What the commands with many runs share in printing."""
+"""What the commands with many runs share: their opening, and their tables."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
+
+from recbole_repeat.cli.parsing import parse_settings, wants_help
 
 
 def print_table(header: Sequence[str], lines: Iterable[Iterable[object]]) -> None:
@@ -16,6 +18,14 @@ def print_table(header: Sequence[str], lines: Iterable[Iterable[object]]) -> Non
     for line in lines:
         table.add_row(*map(str, line))
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+
+
+def run_command(argv: list[str], help: str, work: Callable[[dict[str, str]], None]) -> None:
+    if wants_help(argv):
+        print(help)
+        return
+    with notes_once():
+        work(parse_settings(argv))
 
 
 @contextmanager

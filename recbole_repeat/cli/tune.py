@@ -4,8 +4,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from dataset_atomic import InputError
-from recbole_repeat.cli.parsing import parse_settings, wants_help
-from recbole_repeat.cli.printing import notes_once, print_table
+from recbole_repeat.cli.printing import print_table, run_command
 
 if TYPE_CHECKING:
     from recbole_repeat.experiments.tuning import Search
@@ -27,12 +26,11 @@ Any setting of `train`, such as --recipe or --epochs, is fixed for every trial.
 docs/tuning.md has more."""
 
 
-@notes_once()
 def main(argv: list[str]) -> None:
-    if wants_help(argv):
-        print(HELP)
-        return
-    options = parse_settings(argv)
+    run_command(argv, HELP, run_search)
+
+
+def run_search(options: dict[str, str]) -> None:
     from recbole_repeat.experiments.study import describe
     from recbole_repeat.experiments.tuning import Search
 

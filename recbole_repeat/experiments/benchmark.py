@@ -48,13 +48,16 @@ class Benchmark:
         options = dict(options)
         own = take(BenchmarkOptions, options)
         options.pop("resume", None)  # a benchmark always does
-        self.study = (Study.read(own.study) if own.study else Study(name="benchmark")).with_options(
+        whole = Study.read(own.study) if own.study else Study(name="benchmark")
+        self.study = whole.with_options(
             datasets=take_either(options, "dataset", "datasets"),
             models=take_either(options, "models", "model"),
             seeds=take_either(options, "seeds", "seed"),
         )
         self.report_only = own.report_only
-        self.cells = plan_cells(self.study, options)
+        models = {entry.model for entry in self.study.models}
+        left_out = [entry for entry in whole.models if entry.model not in models]
+        self.cells = plan_cells(self.study, options, left_out)
         first = next(iter(self.cells.values()))[0]
         self.output = output_folder(own.output, first.plan, self.study.name)
         self.datasets = {name: self._prepare(name) for name in self.cells}

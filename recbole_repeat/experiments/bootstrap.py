@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 RESAMPLES = 2000
+FEWEST_SESSIONS = 30  # below this, the intervals come out too narrow
 
 
 def paired_intervals(differences: Iterable[np.ndarray], sessions: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """A study's runs, each planned and checked before any of them starts."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dataset_atomic import InputError
-from recbole_repeat.experiments.options import read_config_files
-from recbole_repeat.experiments.study import Row, Study
+from recbole_repeat.experiments.options import with_config_files
+from recbole_repeat.experiments.store import can_vary
+from recbole_repeat.experiments.study import Entry, Row, Study
 from recbole_repeat.training.plan import Plan
 from recbole_repeat.training.run_claim import FREE_SETTINGS
 
@@ -39,12 +40,19 @@ class Cell:
         return f"{self.row.name} on {self.plan.dataset}{seed}"
 
 
-def plan_cells(study: Study, options: Mapping[str, Any]) -> dict[str, list[Cell]]:
-    """Each dataset's cells. A setting for all models goes to those that have it."""
+def plan_cells(
+    study: Study, options: Mapping[str, Any], left_out: Sequence[Entry] = ()
+) -> dict[str, list[Cell]]:
+    """Each dataset's cells. A setting for all models goes to those that have it.
+
+    Those may all be among the entries that `--models` has left out.
+    """
     options = dict(options)
-    shared = study.settings | read_config_files(options.pop("config_files", []))
+    files = with_config_files({"config_files": options.pop("config_files", [])})
+    shared = with_config_files(study.settings) | files
     rows = study.rows(options)
-    keys = {row.name: keys_of(row, shared | row.settings | options) for row in rows}
+    absent = [next(entry.rows([], options)) for entry in left_out]
+    keys = {row.name: keys_of(row, shared | row.settings | options) for row in absent + rows}
     someones = set().union(*keys.values())
     for key in someones & {*shared, *options}:
         if without := dict.fromkeys(row.model for row in rows if key not in keys[row.name]):
@@ -70,7 +78,11 @@ def keys_of(row: Row, settings: Mapping[str, Any]) -> set[str]:
 
 def cells_of(row: Row, dataset: str, chosen: dict[str, Any]) -> Iterator[Cell]:
     for seed in [{"seed": seed} for seed in row.seeds] or [{}]:
-        yield (cell := Cell(row, plan_of(row, dataset, chosen | seed), chosen))
+        cell = Cell(row, plan_of(row, dataset, chosen | seed), chosen)
+        for key in row.change:
+            if key in NEEDED or not can_vary(key, cell.plan):
+                raise InputError(f"{row.parent}: {key} is not a setting that a sweep can vary")
+        yield cell
         if cell.seed is None:  # it only counts, so every seed would give the same
             return
 

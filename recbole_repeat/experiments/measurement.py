@@ -42,6 +42,7 @@ class Yardstick:
         figures = {key: value for key, value in result["test"].items() if key != "examples"}
         for measure, earnings in MEASURES.items():
             earned = earnings(rankings.ranks, K)
+            figures[f"{measure}@{K}".lower()] = float(earned.mean())  # result.json's is rounded
             for group, members in self.members.items():
                 if members.any():
                     figures[f"{group}{measure}@{K}".lower()] = float(earned[members].mean())

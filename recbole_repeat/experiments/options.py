@@ -1,5 +1,6 @@
 """Parts a command's own options from the settings that it passes on to its runs."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from dataset_atomic import InputError
@@ -20,5 +21,8 @@ def take_either(options: dict[str, Any], key: str, synonym: str) -> Any:
     return options.pop(key, options.pop(synonym, None))
 
 
-def read_config_files(files: Any) -> dict[str, Any]:
-    return {key: value for path in config_paths(files) for key, value in read_yaml(path).items()}
+def with_config_files(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The content of any `config_files` in place of their names. The other settings win."""
+    own = dict(settings)
+    paths = config_paths(own.pop("config_files", []))
+    return {key: value for path in paths for key, value in read_yaml(path).items()} | own

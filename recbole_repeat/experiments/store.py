@@ -21,9 +21,20 @@ RUNS = "runs"
 def output_folder(chosen: Path | None, plan: Plan, default_name: str) -> Path:
     """Reports are written over, so the folder must be new or one of ours."""
     output = (chosen or Path(plan.settings["checkpoint_dir"], file_name(default_name))).expanduser()
-    if output.exists() and any(output.iterdir()) and not (output / RUNS).is_dir():
+    if output.exists() and any(output.iterdir()) and not _holds_stores(output / RUNS):
         raise InputError(f"{output} holds files of something else: choose another --output")
     return output
+
+
+def _holds_stores(runs: Path) -> bool:
+    """TensorBoard also writes to a folder of this name."""
+    names = [path.name for path in runs.glob("*/")]
+    return any(re.search(r"-[0-9a-f]{8}$", name) for name in names) if names else runs.is_dir()
+
+
+def can_vary(key: str, plan: Plan) -> bool:
+    """Whether another value of this setting would give another run on the same data."""
+    return key in plan.settings and key not in FREE_SETTINGS
 
 
 def failure_text(error: Exception) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from dataset_atomic import InputError, unknown_name
+from recbole_repeat.experiments.options import with_config_files
 from recbole_repeat.settings.kinds import Listed, as_list
 from recbole_repeat.settings.properties import PROPERTIES, read_yaml
 
@@ -60,7 +61,9 @@ class Entry(Strict):
         seeds = [] if "seed" in settings else [*dict.fromkeys(self.seeds or default_seeds)]
         if "seed" in self.sweep:
             raise InputError(f"{name}: give seeds in place of a sweep of seed")
-        plain = Row(" ".join(name.split()), self.model, seeds, settings)
+        if "model" in settings or "dataset" in settings:
+            raise InputError(f"{self.model}: an entry's settings cannot name a model or a dataset")
+        plain = Row(" ".join(name.split()), self.model, seeds, with_config_files(settings))
         yield plain
         changes = {"variant": [variant for variant in self.variants if variant != "full"]}
         for key, values in (*changes.items(), *self.sweep.items()):
@@ -93,7 +96,8 @@ class Study(Strict):
         path = shipped.get(name, Path(name).expanduser())
         if not path.is_file() and path.stem == name:
             raise unknown_name("study", name, shipped)
-        return cls.checked({"name": path.stem} | read_yaml(path), f"{path}: ")
+        filled = {key: value for key, value in read_yaml(path).items() if value is not None}
+        return cls.checked({"name": path.stem} | filled, f"{path}: ")
 
     @classmethod
     def checked(cls, content: Mapping[str, Any], source: str = "") -> Self:

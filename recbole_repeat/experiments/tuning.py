@@ -10,11 +10,11 @@ import yaml
 from pydantic import Field
 from recbole.trainer import HyperTuning
 
-from dataset_atomic import LOG_OPTIONS, Dataset, InputError, prepare, read_dataset
+from dataset_atomic import Dataset, InputError, prepare, read_dataset
 from recbole_repeat.experiments import search_space
-from recbole_repeat.experiments.options import read_config_files, take
+from recbole_repeat.experiments.options import take, with_config_files
 from recbole_repeat.experiments.spreadsheet import as_csv
-from recbole_repeat.experiments.store import RunStore, failure_text, output_folder
+from recbole_repeat.experiments.store import RunStore, can_vary, failure_text, output_folder
 from recbole_repeat.experiments.trials import ON_VALIDATION, Trial, run_trial, trial_plan
 from recbole_repeat.host.tuning import replayable_steps
 from recbole_repeat.settings.kinds import Settings, whole
@@ -24,7 +24,7 @@ from recbole_repeat.training.run_folder import RunFolder
 
 TRIALS, BEST = "trials.csv", "best.yaml"
 # Trials that differed in one of these could not be compared.
-UNSEARCHABLE = ("model", "dataset", "data_path", "valid_metric", *ON_VALIDATION, *LOG_OPTIONS)
+UNSEARCHABLE = ("valid_metric", *ON_VALIDATION)
 Count = Annotated[int, whole(1, search_space.MOST_TRIALS)]
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Search:
         options = dict(options)
         self.own = take(SearchOptions, options)
         options.pop("resume", None)  # a search always does
-        self.options = read_config_files(options.pop("config_files", [])) | options
+        self.options = with_config_files(options)
         self.plan = Plan.resolve(None, None, self.options)
         self.space = self._read_space(fixed=options)
         name = f"tune-{self.plan.model}-{Path(self.plan.dataset).name}"
@@ -87,7 +87,7 @@ class Search:
         space = search_space.read_space(path.expanduser())
         for key, dimension in space.items():
             for value in dimension.samples():
-                if key in UNSEARCHABLE or key not in self._check(path, key, value).settings:
+                if key in UNSEARCHABLE or not can_vary(key, self._check(path, key, value)):
                     raise InputError(f"{path}: {key} is not a setting that a search can vary")
         if both := [key for key in space if key in fixed]:
             logger.warning("note: not searched, since an option fixes it: %s", ", ".join(both))
@@ -124,6 +124,8 @@ class Search:
             heading = f"# The best of {len(self.trials)} trials: {best.metric} {best.score}"
             content = yaml.safe_dump(chosen | self.point(best), sort_keys=False)
             output.write(BEST, f"{heading} on validation.\n{content}".encode())
+        else:  # an earlier search's would pass for this one's
+            (self.output / BEST).unlink(missing_ok=True)
 
     def _record(self, number: int, trial: Trial) -> dict[str, Any]:
         return {
@@ -149,7 +151,7 @@ def objective_function(
     A trial is scored on validation only, and always saved: its run folder is under `output` or
     `checkpoint_dir`. A trial that is already there is not trained again.
     """
-    options, point = read_config_files(config_file_list), config_dict or {}
+    options, point = with_config_files({"config_files": config_file_list}), config_dict or {}
     plan = trial_plan(options, point)
     source = prepare(plan.dataset, Path(plan.settings["data_path"]), plan.log_options).absolute()
     dataset = _read_once(source, *(file.stat().st_mtime_ns for file in source.glob("*.inter")))

@@ -92,6 +92,7 @@ def test_a_study_is_reported_in_every_format(trained, monkeypatch):
     for text in (markdown, Path("out/tables.tex").read_text(), " ".join(Page().texts)):
         assert f"{100 * fmean(own):.2f}" in text
         assert "different recipes" in text
+        assert "different devices" not in text
         assert "12.34 / 5.67" in text
     assert len(list(Path("out/plots").iterdir())) == 5
     assert all(address.startswith(("#", "data:")) for address in Page().addresses)
@@ -125,6 +126,44 @@ def test_a_model_that_fails_is_reported_and_the_rest_go_on(trained, monkeypatch,
     assert [run["model"] for run in read_csv("out/results.csv")] == ["Pop"]
     assert "SPop on small: ZeroDivisionError: division by zero" in Page().texts
     assert [outcome.is_reused for outcome in outcomes(models="SPop,Pop")] == [False, True]
+
+
+def test_a_report_says_what_would_mislead_and_keeps_no_earlier_plot(trained):
+    assert benchmark(models="Pop,FPMC") == 0
+    [file] = Path("out/runs").glob("*/Pop/result.json")
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"device": "cuda"}))
+    assert benchmark(models="Pop,SPop") == 0
+    markdown = Path("out/report.md").read_text(encoding="utf-8")
+    assert "different devices: cpu, cuda" in markdown
+    assert "too narrow to trust" in markdown
+    assert all(f"plots/{plot.name}" in markdown for plot in Path("out/plots").iterdir())
+
+
+def test_figures_are_exact_however_recbole_rounds(trained):
+    [rough], [fine] = (outcomes(models="SPop", metric_decimal_place=n) for n in (1, 15))
+    for key in ("hit@20", "mrr@20"):
+        assert rough.measurement.figures[key] == pytest.approx(fine.measurement.result["test"][key])
+
+
+def test_a_piece_of_a_study_passes_over_the_settings_of_the_other_pieces(trained):
+    study = write_study(models="Pop,PEN4Rec", settings={"k": 2}, seeds=None)
+    assert outcomes(study=study, models="Pop")[0].measurement
+    with pytest.raises(InputError, match="setting 'k'"):
+        outcomes(models="Pop", k=2)
+
+
+def test_an_entrys_config_file_wins_over_the_study_and_is_reported():
+    Path("best.yaml").write_text("{model: PEN4Rec, dataset: demo, k: 5, epochs: 9}")
+    entry = {"model": "PEN4Rec", "settings": {"config_files": "best.yaml", "k": 4}}
+    study = Study.read(write_study(datasets="a", models=[entry], settings={"epochs": 7}))
+    [cell] = plan_cells(study, {})["a"]
+    assert (cell.plan.dataset, cell.notable_settings) == ("a", {"epochs": 9, "k": 4})
+
+
+def test_another_programs_runs_do_not_make_a_folder_ours(trained):
+    Path("out/runs/Jan02_10-30-00_laptop").mkdir(parents=True)
+    with pytest.raises(InputError, match="holds files of something else"):
+        outcomes(models="Pop")
 
 
 def test_damaged_predictions_are_named(trained):
@@ -197,6 +236,11 @@ def test_the_shipped_studies_can_be_planned(name):
         ({"study": {"models": ["Pop", "Pop"]}}, "'Pop' 2 times"),
         ({"study": {"models": [{"model": "RNMSR", "variants": "x"}]}}, "variant must be"),
         ({"study": {"models": [{"model": "RNMSR", "sweep": {"k": 1}}]}}, "setting 'k'"),
+        *(
+            ({"study": {"models": [{"model": "Pop", "sweep": {key: value}}]}}, "a sweep can vary")
+            for key, value in {"epochs": 2, "model": "SPop", "use_gpu": False}.items()
+        ),
+        ({"study": {"models": [{"model": "Pop", "settings": {"dataset": "a"}}]}}, "cannot name"),
         ({"study": {"models": ["Pop", {"model": "SPop", "settings": {"gap": 1}}]}}, "same data"),
     ],
 )

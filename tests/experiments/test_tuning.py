@@ -101,8 +101,8 @@ def test_a_trial_that_diverges_is_recorded_and_passed_over(trained):
         assert "learning_rate" in trials[0]["error"]
     assert len(trained) == 2
     assert yaml.safe_load(Path("out/best.yaml").read_bytes())["learning_rate"] == 0.01
-    assert tune("learning_rate choice [1e38]", output="hopeless", **options) == 2
-    assert not Path("hopeless/best.yaml").exists()
+    assert tune("learning_rate choice [1e38]", **options) == 2
+    assert not Path("out/best.yaml").exists()
 
 
 def test_where_less_is_better_the_least_wins(trained):
@@ -168,6 +168,8 @@ def test_a_space_is_read_however_it_is_typed():
         ("learning_rate loguniform 0.0001,0.01", "natural logarithms"),
         ("seed quniform 0,1e9,1", "over 2,000 points"),
         ("fit choice [all]", "fit is not a setting that a search can vary"),
+        ("use_gpu choice [true, false]", "use_gpu is not a setting that a search can vary"),
+        ("dataset choice [small, demo]", "dataset is not a setting that a search can vary"),
         ("epochs choice [1, 2]", "nothing is left to search"),
     ],
 )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from recbole_repeat.experiments.benchmark import DatasetOutcomes
+from recbole_repeat.experiments.bootstrap import FEWEST_SESSIONS
 from recbole_repeat.experiments.measurement import HEADLINES, LABELS, Yardstick
 from recbole_repeat.experiments.report import plots
 from recbole_repeat.experiments.report.tables import (
@@ -46,11 +47,14 @@ class Chapter:
         if not (yardstick := self.dataset.yardstick):
             return f"Not run: {self.dataset.absence}."
         examples, sessions = len(yardstick.test.targets), len(set(yardstick.test.sessions.tolist()))
-        return (
+        text = (
             f"{examples:,} test examples from {sessions:,} sessions, and {len(yardstick.index):,} "
             f"items to rank. {yardstick.members['Repeat'].mean():.0%} of the targets repeat an "
             "earlier click of their session."
-        ) + " The data is synthetic." * (self.dataset.name == "demo")
+        )
+        if sessions < FEWEST_SESSIONS:
+            text += " With so few sessions, the intervals are too narrow to trust."
+        return text + " The data is synthetic." * (self.dataset.name == "demo")
 
     @property
     def leaders(self) -> Iterator[tuple[str, str, str, str]]:
@@ -79,6 +83,9 @@ class Chapter:
             text += f" Set for each model that has the setting: {describe(shared)}."
         if len({summary.recipe for summary in self.main} - {"none"}) > 1:
             text += " These rows have different recipes: part of a gap may come from training."
+        devices = {run.result["device"] for summary in self.main for run in summary.runs}
+        if len(devices) > 1:
+            text += f" The times come from different devices: {', '.join(sorted(devices))}."
         yield Section("Accuracy", text, accuracy_table(self.main), is_comparison=True)
         if len(self.measured) > 1:
             text, plot = "Higher and further left is better.", plots.accuracy_against_time

@@ -54,6 +54,8 @@ def write_report(benchmark: Benchmark) -> list[Chapter]:
             name = file_name(f"{len(plot_files) + 1} {chapter.dataset.name} {section.title}")
             plot_files.setdefault(section.plot, f"plots/{name.lower()}.svg")
     (folder.path / "plots").mkdir(exist_ok=True)
+    for earlier in folder.path.glob("plots/[0-9]*-*.svg"):
+        earlier.unlink()
     for plot, name in plot_files.items():
         folder.write(name, plot.encode())
 
