@@ -1,4 +1,5 @@
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -10,7 +11,6 @@ import pytest
 
 import recbole_repeat
 from recbole_repeat import InputError
-from recbole_repeat.training import run_folder
 from recbole_repeat.training.trainer import SessionTrainer
 from tests.support import quick_run, write_small_dataset
 
@@ -58,7 +58,7 @@ def test_after_ctrl_c_a_run_ends_as_an_unbroken_one(fit, step, monkeypatch):
 @pytest.mark.parametrize("write", range(4, 11))  # two states, the model's four files, the result
 def test_after_a_full_disk_a_run_ends_as_an_unbroken_one(write, monkeypatch):
     full = OSError(errno.ENOSPC, "No space left on device")
-    break_run(monkeypatch, run_folder.os, "fsync", write, full, fit="all", model="PEN4Rec")
+    break_run(monkeypatch, os, "fsync", write, full, fit="all", model="PEN4Rec")
     resumed = recbole_repeat.run(output="run", resume=True)
     assert outcome(resumed) == outcome(quick_run("PEN4Rec", fit="all", **SETTINGS))
 
@@ -88,6 +88,10 @@ def test_resuming_refuses_other_settings_other_data_and_a_damaged_state(monkeypa
         quick_run(output="run")
     with pytest.raises(InputError, match="began with epochs=4, not 5"):
         recbole_repeat.run(output="run", resume=True, epochs=5)
+    with pytest.raises(InputError, match="began with RNMSR, not PEN4Rec"):
+        recbole_repeat.run("PEN4Rec", output="run", resume=True)
+    with pytest.raises(InputError, match="rnu holds no run to resume"):
+        recbole_repeat.run(output="rnu", resume=True)
     with Path("dataset/small/small.train.inter").open("a") as file:
         file.write("more\t1\t2\n")
     with pytest.raises(InputError, match="small has changed"):

@@ -78,12 +78,18 @@ def test_help_needs_no_torch():
         ("--config_files=broken.yaml", "broken.yaml is not valid YAML"),
         ("--model=SRGNN --step=many", "step must be a value like its default, 1"),
         ("--seed=1 --seed=2", "seed is given twice"),
+        ("--config_files=yes.yaml", "learning_rate must be a number above 0, not True"),
+        ("--config_files=date.yaml", "seed must be a whole number"),
+        ("--log_wandb", "log_wandb needs wandb"),
         ("--seed=1 stray", "cannot read 'stray'"),
     ],
 )
-def test_a_fault_gives_one_line_and_leaves_no_run(options, message, capsys):
+def test_a_fault_gives_one_line_and_leaves_no_run(options, message, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wandb", None)
     write_small_dataset()
     Path("broken.yaml").write_text("epochs: [1\n")
+    Path("yes.yaml").write_text("learning_rate: yes\n")
+    Path("date.yaml").write_text("seed: 2020-13-45\n")
     given = [word.partition("=")[0] for word in options.split()]
     usual = [word for word in QUICK if word.partition("=")[0] not in given]
     assert main([*usual, *options.split()]) == 2
@@ -119,16 +125,42 @@ def test_options_win_over_later_files_which_win_over_earlier_ones():
     assert (plan.model, chosen) == ("PEN4Rec", [0.001, 2, 3])
 
 
+def test_a_settings_file_changes_no_name_and_reads_numbers_as_typed():
+    Path("a.yaml").write_text("dataset: 1_64\nitem: 007\nseed: 010\nmin_steps: 2_000\n")
+    plan = Plan.resolve("RNMSR", None, {"config_files": "a.yaml"})
+    assert (plan.dataset, plan.log_options) == ("1_64", {"item": "007"})
+    assert (plan.settings["seed"], plan.settings["min_steps"]) == (10, 2000)
+
+
+def test_a_runs_settings_file_hides_neither_another_recipe_nor_other_epochs():
+    Path("run.yaml").write_text(json.dumps(settings_of()))
+    assert settings_of(config_files="run.yaml", recipe="tuned")["min_steps"] == 1000
+    assert settings_of(config_files="run.yaml", epochs=2)["min_steps"] == 0
+    with pytest.raises(recbole_repeat.InputError, match="holds the values of the tuned recipe"):
+        settings_of(config_files="run.yaml", recipe="paper")
+    Path("few.yaml").write_text("recipe: tuned\nepochs: 3\n")
+    settings = settings_of(config_files="few.yaml", recipe="paper")
+    assert (settings["learner"], settings["epochs"]) == ("adam", 3)
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("a.yaml").write_text("data_path: ~/data\ncheckpoint_dir: ~nobody at all\n")
+    plan = Plan.resolve("RNMSR", "demo", {"config_files": "~/a.yaml", "output": "~/run"})
+    assert (plan.output, plan.settings["data_path"]) == (tmp_path / "run", str(tmp_path / "data"))
+    assert plan.settings["checkpoint_dir"] == "~nobody at all"
+
+
 @pytest.mark.parametrize("text", ["5,10", "[5, 10]", "5 10", [5, 10]])
 def test_lists_may_be_typed_in_any_usual_way(text):
     assert settings_of(topk=text)["topk"] == [5, 10, 20]
 
 
 def test_recboles_keys_stay_valid_and_those_without_effect_are_named(caplog):
-    settings = settings_of(worker=4, metrics="['recall']", valid_metric="ndcg@5")
+    settings = settings_of(worker=4, loss_type="CE", metrics="['recall']", valid_metric="ndcg@5")
     assert settings["metrics"] == ["Hit", "MRR", "Recall", "NDCG"]
     assert settings["topk"] == [5, 20]
-    assert "no effect here: worker" in caplog.text
+    assert "no effect here: worker, loss_type" in caplog.text
 
 
 def test_a_run_never_overwrites_another(capsys):

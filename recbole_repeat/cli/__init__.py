@@ -1,5 +1,6 @@
 """The `recbole-repeat` command. Each subcommand is a module here that parses and prints."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -28,7 +29,13 @@ def main(argv: list[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise unknown_name("command", command, COMMANDS)
+        if command != "train" and "TORCHELASTIC_RUN_ID" in os.environ:
+            raise InputError(f"run {command} without torchrun: only train can be distributed")
         import_module(f"{__name__}.{command}").main(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
+        return 141
     except (InputError, OSError, FloatingPointError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

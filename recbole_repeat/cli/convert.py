@@ -8,7 +8,8 @@ from dataset_atomic.sources.lines import SESSIONS_OPTIONS, sessions
 from dataset_atomic.sources.log import log
 from dataset_atomic.sources.raw import diginetica, lastfm, yoochoose
 from dataset_atomic.sources.srgnn import srgnn
-from recbole_repeat.cli.parsing import Parser, user_path
+from recbole_repeat.cli.parsing import Parser
+from recbole_repeat.settings.kinds import user_path
 
 
 def main(argv: list[str]) -> None:

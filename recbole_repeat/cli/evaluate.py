@@ -5,9 +5,10 @@ from typing import Any
 
 import recbole_repeat
 from dataset_atomic.options import LOG_OPTIONS, OPTIONS
-from recbole_repeat.cli.parsing import Parser, user_path
+from recbole_repeat.cli.parsing import Parser
 from recbole_repeat.cli.printing import print_table
 from recbole_repeat.cli.train import LABELS, format_figure
+from recbole_repeat.settings.kinds import user_path
 
 
 def main(argv: list[str]) -> None:
@@ -27,7 +28,6 @@ def _parser() -> Parser:
     parser = Parser(
         prog="recbole-repeat evaluate",
         description="Score a saved model on a dataset's test examples.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")

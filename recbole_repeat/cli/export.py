@@ -1,8 +1,7 @@
 """`recbole-repeat export`."""
 
-from pathlib import Path
-
 from recbole_repeat.cli.parsing import Parser
+from recbole_repeat.settings.kinds import user_path
 
 
 def main(argv: list[str]) -> None:
@@ -10,8 +9,8 @@ def main(argv: list[str]) -> None:
         prog="recbole-repeat export",
         description="Write an RNMSR or PEN4Rec model as ONNX, with its list of item ids.",
     )
-    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
-    parser.add_argument("--output", type=Path, required=True, help="such as model.onnx")
+    parser.add_argument("run", type=user_path, metavar="RUN", help="a run folder")
+    parser.add_argument("--output", type=user_path, required=True, help="such as model.onnx")
     parser.add_argument("--top", type=int, default=20, help="the length of its lists (default: 20)")
     options = parser.parse_args(argv)
 

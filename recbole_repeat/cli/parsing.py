@@ -1,14 +1,17 @@
 """Command-line parsing that the subcommands share."""
 
 import argparse
-from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from dataset_atomic import InputError
 
 
 class Parser(argparse.ArgumentParser):
     """Reports a usage fault in one line, as every other fault is reported."""
+
+    def __init__(self, **options: Any) -> None:
+        # A shortened option would break in a script as soon as a like one is added.
+        super().__init__(**options | {"allow_abbrev": False})
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
@@ -33,7 +36,3 @@ def parse_settings(words: list[str]) -> dict[str, str]:
         if settings.setdefault(key, value) != value:
             raise InputError(f"{key} is given twice, as {settings[key]!r} and as {value!r}")
     return settings
-
-
-def user_path(text: str) -> Path:
-    return Path(text).expanduser()  # a shell leaves the ~ of --data_path=~/data alone

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from dataset_atomic.options import OPTIONS, parse_options
 from dataset_atomic.sources.lines import open_sessions
-from recbole_repeat.cli.parsing import Parser, user_path
+from recbole_repeat.cli.parsing import Parser
 from recbole_repeat.serving.answers import Recommendations
+from recbole_repeat.settings.kinds import user_path
 
 if TYPE_CHECKING:
     from recbole_repeat import Recommender
@@ -42,7 +43,6 @@ def _parse(argv: list[str]) -> Namespace:
     parser = Parser(
         prog="recbole-repeat recommend",
         description="Give the best next items for a session, or for a file of them.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")

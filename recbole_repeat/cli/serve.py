@@ -8,7 +8,6 @@ def main(argv: list[str]) -> None:
     parser = Parser(
         prog="recbole-repeat serve",
         description="Answer POST /recommend. docs/serving.md describes the requests.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")

@@ -9,7 +9,7 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from dataset_atomic import Split
+from dataset_atomic import Dataset, Split
 from recbole_repeat.data.collation import Clicks
 from recbole_repeat.data.ragged import as_clicks, unroll
 
@@ -96,6 +96,10 @@ class Examples:
         order = torch.cat([owners, session[rows]]).argsort(stable=True)
         return as_clicks(items[order], openings + counts)
 
+    def click_counts(self) -> Tensor:
+        """Each index's clicks, each counted once however many prefixes hold it. [item_num]"""
+        return self.whole_sessions().items.bincount(minlength=self.item_num)
+
     def num(self, field: str) -> int:
         if field != "item_id":
             raise KeyError(field)
@@ -107,8 +111,14 @@ class Examples:
 
     @property
     def item_counter(self) -> Counter[int]:
-        items, counts = self.targets.unique(return_counts=True)
+        known = self.targets[self.targets > 0]  # `evaluate` gives unknown targets the padding id
+        items, counts = known.unique(return_counts=True)
         return Counter(dict(zip(items.tolist(), counts.tolist(), strict=True)))
 
     def get_item_feature(self) -> Interaction:
         return Interaction({"item_id": torch.arange(self.item_num)})
+
+
+def learnt_splits(dataset: Dataset, fit: str) -> list[Split]:
+    """What the final model of a run learns from."""
+    return [dataset.train] if fit == "validate" else [dataset.train, dataset.valid]

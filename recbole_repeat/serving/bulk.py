@@ -13,7 +13,7 @@ from dataset_atomic import InputError
 from dataset_atomic.sources.lines import Line
 from dataset_atomic.tables.text import open_text
 from recbole_repeat.serving.answers import Recommendations
-from recbole_repeat.training.run_folder import whole_file
+from recbole_repeat.training.files import whole_file
 
 
 @dataclass

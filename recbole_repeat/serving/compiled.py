@@ -8,7 +8,7 @@ from recbole_repeat.models.pen4rec import PEN4Rec
 from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.serving.export import Exported, to_onnx
 from recbole_repeat.serving.extras import require_extra
-from recbole_repeat.training.run_folder import StoredRun
+from recbole_repeat.serving.stored_run import StoredRun
 
 COMPILED_TOP = 32  # a longer list is ranked from the scores, which is a little slower
 

@@ -12,12 +12,13 @@ import torch
 from recbole.evaluator import Evaluator
 
 from dataset_atomic import Dataset, InputError, Split, prepare, read_dataset
+from recbole_repeat.data.examples import learnt_splits
 from recbole_repeat.data.loaders import EvaluationLoader, TrainingLoader
 from recbole_repeat.serving.recommender import Recommender
+from recbole_repeat.serving.stored_run import StoredRun
 from recbole_repeat.training.collector import RankingCollector
 from recbole_repeat.training.fitting import examples_of
 from recbole_repeat.training.pipeline import checksum
-from recbole_repeat.training.run_folder import StoredRun, learnt_splits
 
 logger = logging.getLogger(__name__)
 

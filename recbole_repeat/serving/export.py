@@ -15,8 +15,9 @@ from recbole_repeat.data.collation import Clicks
 from recbole_repeat.models.pen4rec import PEN4Rec
 from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.serving.extras import require_extra
+from recbole_repeat.serving.stored_run import StoredRun
 from recbole_repeat.settings.kinds import bad_value
-from recbole_repeat.training.run_folder import RunFolder, whole_file
+from recbole_repeat.training.files import whole_file
 
 OPSET = 18
 # Without a bound, the exporter's own bounds on the number of edges overflow 64 bits.
@@ -51,7 +52,7 @@ def export(run: Path, output: Path, top: int = 20) -> Path:
         raise bad_value("top", "a whole number from 1", top)
     if output.suffix.lower() != ".onnx" or not output.parent.is_dir():
         raise bad_value("output", "an .onnx file in a folder that exists", str(output))
-    stored = RunFolder(run).load()
+    stored = StoredRun.load(run)
     model = stored.model
     if not isinstance(model, RNMSR | PEN4Rec):
         raise InputError(f"only RNMSR and PEN4Rec can be exported, and this is {stored.plan.model}")

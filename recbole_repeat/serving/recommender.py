@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -21,9 +20,9 @@ from recbole_repeat.data.loaders import EvaluationLoader, field_names
 from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.serving.answers import Recommendations
 from recbole_repeat.serving.compiled import COMPILED_TOP, CompiledModel
+from recbole_repeat.serving.stored_run import StoredRun
 from recbole_repeat.settings.kinds import bad_value
 from recbole_repeat.training.ranking import best_items
-from recbole_repeat.training.run_folder import RunFolder, StoredRun
 
 Ids = Iterable[str | int]  # a number stands for its digits
 Ranked = tuple[list[list[int]], list[list[float]]]  # each session's best items, and their scores
@@ -62,7 +61,7 @@ class Recommender:
 
         `compile` takes some seconds, after which RNMSR or PEN4Rec answers one session much sooner.
         """
-        return cls(RunFolder(Path(run).expanduser()).load(), compile)
+        return cls(StoredRun.load(run), compile)
 
     def recommend(
         self,
@@ -99,8 +98,7 @@ class Recommender:
         """The model's scores, or click counts for a session of no clicks. -> [B, item_num]"""
         has_clicks = batch[self._fields[1]] > 0
         if has_clicks.all():
-            with torch.autograd.set_detect_anomaly(False):  # RecBole's SINE turns it on for all
-                return self.run.model.full_sort_predict(batch).view(len(has_clicks), -1)
+            return self.run.model.full_sort_predict(batch).view(len(has_clicks), -1)
         scores = self.run.click_counts.float().repeat(len(has_clicks), 1)
         if has_clicks.any():
             scores[has_clicks] = self.scores(batch[has_clicks]).float()
@@ -188,4 +186,11 @@ def rank(scores: Tensor, sessions: list[list[int]], options: Options) -> Ranked:
 def as_ids(items: Ids, role: str) -> list[str]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         raise bad_value(role, "a list of item ids", items)
-    return list(map(str, items))
+    return [item if type(item) is str else as_id(item) for item in items]
+
+
+def as_id(item: object) -> str:
+    """`7.0` or `tensor(7)` would pass for an unknown id, and every answer be the popular items."""
+    if not isinstance(item, str | Integral):
+        raise bad_value("an item id", "text or a whole number", item)
+    return str(item)

@@ -1,12 +1,12 @@
 """The settings that do not belong to one model. `docs/settings.md` explains each."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 from pydantic.types import StringConstraints
 
 from recbole_repeat.settings.kinds import (
+    Folder,
     Listed,
     NotNegative,
     Positive,
@@ -18,15 +18,13 @@ from recbole_repeat.settings.kinds import (
     whole,
 )
 
-Folder = Annotated[Path, Field(description="a folder")]
-
 
 class RecipeChoice(Settings):
     recipe: Literal["tuned", "paper"]
 
 
 class Destination(Settings):
-    output: Path | None = Field(None, description="a folder")
+    output: Folder | None = Field(None, description="a folder")
     resume: Switch = False
 
 

@@ -1,22 +1,43 @@
 """Kinds of value that settings take, and the check that names a bad one."""
 
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from dataset_atomic import InputError
 
 
 class YamlLoader(yaml.SafeLoader):
-    """Reads `1e-5` as a number, as RecBole does. YAML 1.1 wants a dot in it."""
+    """Reads `1e-5` as a number, as RecBole does, and leaves `1_64`, `010` and dates as text."""
+
+    def construct_whole_number(self, node: yaml.ScalarNode) -> int | str:
+        return int(node.value) if re.fullmatch(r"-?(0|[1-9]\d*)", node.value) else node.value
 
 
 YamlLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
+YamlLoader.add_constructor("tag:yaml.org,2002:int", YamlLoader.construct_whole_number)
+YamlLoader.add_constructor("tag:yaml.org,2002:timestamp", YamlLoader.construct_yaml_str)
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A shell leaves the ~ of `--output=~/run` alone. Path's own method raises on `~name`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def whole(lowest: int, highest: int) -> Any:
@@ -49,6 +70,7 @@ Switch = Annotated[bool, Field(description="true or false")]
 Share = Annotated[float, Field(ge=0, lt=1, description="a number from 0 to below 1")]
 Positive = Annotated[float, Field(gt=0, description="a number above 0")]
 NotNegative = Annotated[float, Field(ge=0, description="a number, 0 or more")]
+Folder = Annotated[Path, AfterValidator(user_path), Field(description="a folder")]
 Listed = BeforeValidator(as_list)
 
 
@@ -56,6 +78,15 @@ class Settings(BaseModel):
     """A group of settings. A field's description says what it takes."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def refuse_true_as_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """YAML reads `yes` and `on` as true, which pydantic would take for 1."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and kind in (int, float):
+            raise ValueError(value)
+        return value
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:

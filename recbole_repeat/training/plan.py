@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,8 +22,8 @@ from recbole_repeat.settings.groups import (
     SeedSettings,
     TrainingSettings,
 )
-from recbole_repeat.settings.kinds import Settings, as_list
-from recbole_repeat.settings.properties import default_settings, read_yaml
+from recbole_repeat.settings.kinds import Settings, as_list, user_path
+from recbole_repeat.settings.properties import default_settings, read_yaml, shipped
 from recbole_repeat.training import metrics  # noqa: F401 (registers ours with RecBole)
 
 ALL_MODELS = {**MODELS, **BUILT_IN}
@@ -43,16 +44,12 @@ class Plan:
     @classmethod
     def resolve(cls, model: str | None, dataset: str | None, options: Mapping[str, Any]) -> Self:
         """Options win over `config_files`, which win over the defaults."""
-        chosen = dict(options)
-        for path in reversed(config_paths(chosen.pop("config_files", []))):
-            chosen = read_yaml(path) | chosen
+        chosen = with_config_files(options)
         to = Destination.pick(
             {key: chosen.pop(key) for key in ("output", "resume") if key in chosen}
         )
-        if to.resume and to.output is None:
-            raise InputError("--resume needs --output, the folder of the run to continue")
-        if to.resume and to.output and (to.output / SETTINGS).exists():
-            chosen = read_yaml(to.output / SETTINGS) | chosen
+        if to.resume:
+            chosen = settings_to_resume(to.output, model or chosen.get("model")) | chosen
 
         in_files = {key: chosen.pop(key, None) for key in ("model", "dataset")}
         model, dataset = model or in_files["model"], dataset or in_files["dataset"]
@@ -78,9 +75,46 @@ def model_class(name: str) -> type[ClickModel]:
     return ALL_MODELS[name]
 
 
+def with_config_files(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options win over their `config_files`, and later files over earlier ones."""
+    chosen = dict(options)
+    for path in reversed(config_paths(chosen.pop("config_files", []))):
+        in_file = read_yaml(path)
+        if "epochs" in chosen and "epochs" in in_file:
+            in_file.pop("min_steps", None)  # It would stretch the epochs that won.
+        if "recipe" in chosen and holds_other_recipe(in_file, chosen["recipe"]):
+            raise InputError(
+                f"{path} holds the values of the {in_file['recipe']} recipe, "
+                f"which would hide those of {chosen['recipe']}: leave out one of the two"
+            )
+        chosen = in_file | chosen
+    return chosen
+
+
 def config_paths(files: Any) -> list[Path]:
-    is_one_file = isinstance(files, str) and Path(files).exists()
-    return [Path(files)] if is_one_file else [Path(file) for file in as_list(files or [])]
+    is_one_file = isinstance(files, str) and user_path(files).exists()
+    return [user_path(str(file)) for file in ([files] if is_one_file else as_list(files or []))]
+
+
+def holds_other_recipe(settings: Mapping[str, Any], recipe: str) -> bool:
+    """As a run's `settings.yaml` does. A result would name one recipe and come from the other."""
+    own = str(settings.get("recipe", recipe))
+    keys = shipped("recipe", own).keys() & TrainingSettings.model_fields.keys() - {"min_steps"}
+    return own != recipe and bool(keys) and keys <= settings.keys()
+
+
+def settings_to_resume(output: Path | None, model: str | None) -> dict[str, Any]:
+    """Nothing for a new folder, in which a run starts."""
+    if output is None:
+        raise InputError("--resume needs --output, the folder of the run to continue")
+    if not (output / SETTINGS).exists():
+        if not model:
+            raise InputError(f"{output} holds no run to resume: give the run's whole command")
+        return {}
+    stored = read_yaml(output / SETTINGS)
+    if model and model != (began_with := stored.get("model")):
+        raise InputError(f"cannot resume {output}: it began with {began_with}, not {model}")
+    return stored
 
 
 def checked_settings(model: str, dataset: str, chosen: dict[str, Any]) -> dict[str, Any]:
@@ -99,6 +133,8 @@ def checked_settings(model: str, dataset: str, chosen: dict[str, Any]) -> dict[s
         settings |= group.pick(defaults | chosen).model_dump(mode="json")
     settings |= kind.own_settings(defaults, chosen)
     check_keys(chosen, settings, model)
+    if settings["log_wandb"] and not find_spec("wandb"):
+        raise InputError("log_wandb needs wandb: pip install wandb")
     return settings | checked_metrics(settings)
 
 
@@ -120,7 +156,7 @@ def ignored_by(kind: type[SelfFittingModel]) -> set[str]:
 
 
 def check_keys(chosen: Mapping[str, Any], used: Mapping[str, Any], model: str) -> None:
-    harmless = inventory.general_keys()
+    harmless = {*inventory.general_keys(), "loss_type"}  # in most files of sequential models
     if model in BUILT_IN:  # which of these it uses depends on the recipe
         harmless |= {*ModelSettings.model_fields, *inventory.model_defaults(model)}
     unused = [key for key in chosen if key not in used]

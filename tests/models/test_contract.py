@@ -10,9 +10,9 @@ from torch.testing import assert_close
 
 from dataset_atomic import read_dataset
 from recbole_repeat.models import MODELS, OUR_MODELS
+from recbole_repeat.serving.stored_run import StoredRun
 from recbole_repeat.training.plan import ALL_MODELS
 from recbole_repeat.training.ranking import best_items
-from recbole_repeat.training.run_folder import RunFolder
 from tests.support import (
     AWKWARD_SESSIONS,
     ITEMS,
@@ -149,7 +149,7 @@ def test_a_baseline_learns_which_items_go_together(name, recipe):
         assert result["train_loss"][-1] < 0.98 * result["train_loss"][0]
     else:
         assert result["test"]["mrr@20"] > 0.3  # chance is 0.12
-    RunFolder(Path(result["output"])).load_model()
+    StoredRun.load(result["output"])
 
 
 @pytest.fixture(params=OUR_MODELS, scope="module")
@@ -173,7 +173,8 @@ def lengths_of(split):
 
 def test_it_learns_demo_on_new_targets_as_on_repeats(name, demo_run):
     folder, prefixes, targets = demo_run
-    trained, item_ids = RunFolder(folder).load_model()
+    run = StoredRun.load(folder)
+    trained, item_ids = run.model, run.item_ids
     untrained = make_model(name, len(item_ids), embedding_size=32, init_std=0.1)
     is_repeat = torch.tensor([t in p for p, t in zip(prefixes, targets.tolist(), strict=True)])
 
@@ -188,7 +189,8 @@ def test_it_learns_demo_on_new_targets_as_on_repeats(name, demo_run):
 
 def test_a_reload_gives_the_lists_that_the_run_scored(demo_run):
     folder, prefixes, _ = demo_run
-    model, item_ids = RunFolder(folder).load_model()
+    run = StoredRun.load(folder)
+    model, item_ids = run.model, run.item_ids
     with (folder / "predictions.tsv").open(encoding="utf-8") as file:
         saved = [row["top"].split() for row in csv.DictReader(file, delimiter="\t")]
     index = {item: number for number, item in enumerate(item_ids, 1)}

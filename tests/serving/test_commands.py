@@ -104,6 +104,15 @@ def test_pipes_are_read_and_written_and_stay_pipes(printed, capsys):
     assert Path("out").is_fifo()
 
 
+def test_a_reader_that_leaves_early_is_no_error(monkeypatch, capsys):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["recommend", RUN, "3"]) == 141
+    assert not capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -113,6 +122,7 @@ def test_pipes_are_read_and_written_and_stay_pipes(printed, capsys):
         ("3 --top=many", "--top: invalid int value"),
         ("--input=good.txt --output=out --top=0", "top must be a whole number from 1"),
         ("--input=absent.txt --output=out", "absent.txt"),
+        ("--input=~absent.txt --output=out", "~absent.txt"),
         ("--input=. --output=out", "Is a directory"),
         ("--input=out --output=./out", "out is also an input"),
         ("--input=quote.txt --output=out", "quote.txt, line 1501 has a stray quotation mark"),
@@ -167,3 +177,11 @@ def test_another_dataset_is_scored_through_the_runs_ids(printed, capsys):
     write_dataset("foreign", train=["ab"], test=["ab"])
     assert main(["evaluate", RUN, "--dataset=foreign"]) == 2
     assert "no test session of foreign has an item that the model knows" in capsys.readouterr().err
+
+
+def test_unknown_items_together_are_not_taken_for_one_popular_item(printed):
+    write_small_dataset()
+    quick_run(output="run", fit="all", metrics="HeadHit,TailHit")
+    write_dataset("later", train=[[1, *"abcdef", 2]], valid=[[1, 2]], test=[[1, 2], [1, "a"]])
+    figures = json.loads(printed("evaluate", "run", "--dataset=later", "--json").out)["test"]
+    assert (figures["headhit@20"], figures["tailhit@20"]) == (1, 0)

@@ -5,6 +5,7 @@ from itertools import chain, islice, repeat
 
 import numpy as np
 import pytest
+import torch
 
 from recbole_repeat import InputError, Recommender
 from recbole_repeat.training.plan import ALL_MODELS
@@ -136,3 +137,10 @@ def test_many_sessions_are_read_only_as_they_are_needed():
 def test_a_wrong_argument_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         stored("PEN4Rec").recommend(**{"items": [3], **arguments})
+
+
+@pytest.mark.parametrize("ids", [[3.0], torch.tensor([3]), [[3]], [b"3"], [None]])
+def test_what_is_no_id_is_refused_and_not_taken_for_an_unknown_one(ids):
+    for question in ({"items": ids}, {"items": [3], "allowed": ids}):
+        with pytest.raises(InputError, match="an item id must be text or a whole number"):
+            stored().recommend(**question)

@@ -36,7 +36,7 @@ def test_a_folder_of_format_1_gives_the_lists_that_it_always_gave(model):
 def test_a_moved_folder_from_a_gpu_and_an_older_release_loads_and_is_left_alone():
     def change(settings):
         del settings["cosine_scale"], settings["variant"]
-        return settings | {"gpu_id": "7", "data_path": "/gone"}
+        return settings | {"gpu_id": "7", "data_path": "/gone", "log_wandb": True}
 
     folder = copy_of_run()
     rewrite_settings(folder, change)
@@ -76,6 +76,13 @@ def test_a_format_file_of_another_shape_is_damage(content):
     folder = copy_of_run()
     (folder / FORMAT).write_text(content)
     with pytest.raises(InputError, match=f"damaged: {FORMAT} has no"):
+        Recommender.load(folder)
+
+
+def test_a_result_of_another_shape_is_damage():
+    folder = copy_of_run()
+    (folder / RESULT).write_text("[]")
+    with pytest.raises(InputError, match=f"damaged: {RESULT} has no"):
         Recommender.load(folder)
 
 
