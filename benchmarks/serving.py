@@ -1,6 +1,12 @@
 """Speed, memory and correctness of recommending, against unmodified RecBole's SRGNN.
 
-    python benchmarks/serving.py RUN [--data_path=dataset] [--share=0.1] [--parts speed lists]
+    python benchmarks/serving.py RUN PART... [--data_path=dataset] [--share=0.1]
+
+    speed   one session and many, through Python, beside SRGNN
+    http    one session, through the server
+    lists   whether every test prefix gets the list that was scored, in bulk
+    alone   the same, asked one prefix at a time
+    memory  the peak of the recommend command, on files of two sizes
 
 The sessions are the test prefixes of the run's dataset. Ours is timed from ids to ids. SRGNN is
 timed from ready tensors to its top k, at its default batch size and at a faster one; it is
@@ -35,7 +41,7 @@ from recbole_repeat.training.trainer import SessionTrainer
 TOP, ROUNDS = 20, 3
 SINGLES, BULK, FILE_SESSIONS = 1000, 4096, (100_000, 1_000_000)
 BASELINE_BATCHES = (4096, 128)
-PARTS = ["speed", "http", "lists", "memory"]
+PARTS = ["speed", "http", "lists", "alone", "memory"]
 Sessions = list[list[str]]
 
 
@@ -108,16 +114,18 @@ def measure_memory(run: Path, sessions: Sessions, count: int) -> None:
     print(f"File of {count:,} sessions: {perf_counter() - start:.0f} s, peak {peak / 1e6:.0f} MB")
 
 
-def check_lists(ours: dict[str, Recommender], dataset: Dataset, sessions: Sessions) -> None:
+def check_lists(
+    ours: dict[str, Recommender], dataset: Dataset, sessions: Sessions, alone: bool
+) -> None:
     """A session alone is summed in another order than a batch, which can swap near-ties."""
     recommender = ours["Python"]
     trainer = SessionTrainer(recommender.run.config, recommender.run.model)
     score(trainer, dataset)
     lists = trainer.eval_collector.lists[: len(sessions), :TOP].tolist()
     expected = [[dataset.item_ids[index - 1] for index in row] for row in lists]
-    ways: dict[str, Iterable[Any]] = {"Python, in bulk": recommender.recommend_many(sessions, TOP)}
-    ways |= {name: map(each.recommend, sessions) for name, each in ours.items()}
-    for name, answers in ways.items():
+    for name, way in ours.items():
+        answers = map(way.recommend, sessions) if alone else way.recommend_many(sessions)
+        name += ", alone" if alone else ", in bulk"
         gaps = [
             widest_gap(recommender, session, wanted, given)
             for session, wanted, answer in zip(sessions, expected, answers, strict=True)
@@ -136,14 +144,16 @@ def widest_gap(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("run", type=lambda text: Path(text).resolve())
+    parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--data_path", type=Path, default=Path("dataset"))
     parser.add_argument("--share", type=float, default=1, help="of every count, for a quick look")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     recommender = Recommender.load(options.run)
-    ours = {"Python": recommender, "Python, compiled": Recommender(recommender.run, compile=True)}
+    ours = {"Python": recommender}
+    if {"speed", "lists", "alone"} & set(options.parts):
+        ours["Python, compiled"] = Recommender(recommender.run, compile=True)
     plan, share = recommender.run.plan, options.share
     folder = prepare(plan.dataset, options.data_path, plan.log_options).resolve()
     dataset = read_dataset(folder)
@@ -158,8 +168,8 @@ def main() -> None:
         if "http" in options.parts:
             for compile in (False, True):
                 time_http(options.run, sessions[: int(ROUNDS * SINGLES * share)], compile)
-        if "lists" in options.parts:
-            check_lists(ours, dataset, sessions[: int(len(sessions) * share)])
+        for part in sorted({"lists", "alone"} & set(options.parts)):
+            check_lists(ours, dataset, sessions[: int(len(sessions) * share)], part == "alone")
         if "memory" in options.parts:
             for count in FILE_SESSIONS:
                 measure_memory(options.run, sessions, int(count * share))
