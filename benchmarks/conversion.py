@@ -7,17 +7,11 @@ A log of a tenth of that size shows how the time grows.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
-from typing import NamedTuple
 
 import duckdb
-
-CHECKOUT = Path(__file__).parents[1]
+from processes import run_python
 
 # Sessions of 3.67 clicks on average, over 183 days, on 52,739 items of which a few are popular.
 # A quarter of the clicks go back to the session's first item.
@@ -40,25 +34,6 @@ import sys, time, pandas
 start = time.perf_counter()
 rows = len(pandas.read_csv(sys.argv[1], header=None))
 print(rows, time.perf_counter() - start)"""
-
-
-class Finished(NamedTuple):
-    output: str
-    seconds: float
-    peak_gb: float
-
-
-def run_python(*arguments: str) -> Finished:
-    start = perf_counter()
-    command = [sys.executable, *arguments]
-    with subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Finished(output, perf_counter() - start, peak_bytes / 1e9)
 
 
 def generated_log(folder: Path, sessions: int) -> Path:
