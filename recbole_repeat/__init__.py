@@ -40,7 +40,6 @@ def run(model: str | None = None, dataset: str | None = None, **settings: Any) -
     Takes the settings of the `train` command. Returns what `result.json` holds, and the run
     folder's path as `output`. Raises `InputError` for a fault in a setting or a file.
     """
-    from recbole_repeat.training.pipeline import train_and_score
-    from recbole_repeat.training.plan import Plan
+    from recbole_repeat.training.pipeline import plan_and_train
 
-    return train_and_score(Plan.resolve(model, dataset, settings))
+    return plan_and_train(model, dataset, settings)

@@ -28,7 +28,7 @@ Train a model, score it on the test set and write a run folder.
   --resume            continue the unfinished run in --output
   --save_predictions  also write the best 20 items for each test example
 
-docs/settings.md lists every setting."""
+docs/settings.md lists every setting. docs/distributed.md shows how to train with torchrun."""
 
 LABELS = {"hit@20": "P@20 (%)", "mrr@20": "MRR@20 (%)"}
 
@@ -37,7 +37,12 @@ def main(argv: list[str]) -> None:
     if wants_help(argv):
         print(HELP)
         return
-    print_result(recbole_repeat.run(**parse_settings(argv)))
+    settings = parse_settings(argv)
+    from recbole_repeat.training.distributed import Team  # PyTorch takes seconds to import
+
+    result = recbole_repeat.run(**settings)
+    if Team.launched().leads:
+        print_result(result)
 
 
 def print_result(result: dict[str, Any]) -> None:

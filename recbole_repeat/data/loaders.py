@@ -1,7 +1,7 @@
 """Batches of examples, cut on the device where the examples live."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -65,8 +65,16 @@ class TrainingLoader:
 
 
 class EvaluationLoader(FullRankingLoader):
-    def __init__(self, examples: Examples, config: Config) -> None:
+    """Yields the batches that `share` picks. Its length counts them all."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        config: Config,
+        share: Callable[[Sequence[Tensor]], Sequence[Tensor]] = tuple,
+    ) -> None:
         super().__init__(examples)
+        self.share = share
         self.examples = examples
         self.config = config
         rows_that_fit = max(SCORES_AT_ONCE // examples.item_num, FEWEST_ROWS_AT_ONCE)
@@ -78,5 +86,5 @@ class EvaluationLoader(FullRankingLoader):
     def __iter__(self) -> Iterator[tuple[Interaction, None, Tensor, Tensor]]:
         """RecBole's form: the batch, items to hide (none), then the row and id of each target."""
         targets = self.examples.targets
-        for rows in torch.arange(len(targets), device=targets.device).split(self.step):
+        for rows in self.share(torch.arange(len(targets), device=targets.device).split(self.step)):
             yield make_batch(self.examples, rows, self.config), None, rows - rows[0], targets[rows]

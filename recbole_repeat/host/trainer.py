@@ -10,6 +10,7 @@ from recbole.trainer import Trainer
 from torch import nn
 from torch.optim import Optimizer
 
+from dataset_atomic import InputError
 from recbole_repeat.host.config import IsolatedConfig
 
 
@@ -23,6 +24,8 @@ class HostedTrainer(Trainer):
     """Gives public names to the hooks that our trainer fills."""
 
     def __init__(self, config: Config, model: nn.Module) -> None:
+        if not config["single_spec"]:
+            raise InputError(f"RecBole's nproc cannot train {config['model']}: use torchrun run.py")
         # Our own runs write to their run folder only; RecBole logs to the working folder.
         module = sys.modules[Trainer.__module__]
         no_logs = mock.patch.object(module, "get_tensorboard", return_value=_NoTensorboard())

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from recbole_repeat.data.loaders import field_names
+from recbole_repeat.training.distributed import ALONE, Team
 from recbole_repeat.training.metrics import RANKINGS, Rankings
 from recbole_repeat.training.ranking import best_items
 
@@ -21,8 +22,9 @@ class RankingCollector(Collector):
     Each row has one target. After an evaluation, `lists` holds every row's best items.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, team: Team = ALONE) -> None:
         super().__init__(config)
+        self.team = team
         # These two are ours. What else a metric needs, RecBole still gathers.
         for key in ("rec.items", "rec.topk"):
             setattr(self.register, key, False)
@@ -36,11 +38,14 @@ class RankingCollector(Collector):
         if self.register.need(RANKINGS):
             prefixes, lengths = (interaction[name] for name in field_names(self.config)[:2])
             batch += [prefixes[prefixes > 0], lengths]
-        self.batches.append(batch)
         super().eval_batch_collect(scores, interaction, rows, targets)
+        if self.register.need("rec.meanrank"):
+            batch.append(self.data_struct["rec.meanrank"])
+            del self.data_struct["rec.meanrank"]
+        self.batches.append(batch)
 
     def get_data_struct(self) -> DataStruct:
-        parts = [torch.cat(part).cpu() for part in zip(*self.batches, strict=True)]
+        parts = end_to_end(self.team.gather(end_to_end(self.batches)))
         self.lists, targets = parts[:2]
         self.batches = []
         hits = F.pad(self.lists == targets[:, None], (0, max(self.topk) - self.lists.size(1)))
@@ -48,9 +53,8 @@ class RankingCollector(Collector):
         for key in ("data.num_items", "data.count_items"):
             if key in self.data_struct:
                 gathered[key] = copy(self.data_struct[key])
-        if "rec.meanrank" in self.data_struct:
-            gathered["rec.meanrank"] = self.data_struct["rec.meanrank"].cpu()
-            del self.data_struct["rec.meanrank"]
+        if self.register.need("rec.meanrank"):
+            gathered["rec.meanrank"] = parts.pop()
         if self.register.need(RANKINGS):
             counts = gathered["data.count_items"] if self.register.need("data.count_items") else {}
             clicks, lengths = (part.numpy() for part in parts[2:])
@@ -60,3 +64,8 @@ class RankingCollector(Collector):
         gathered["rec.items"] = self.lists
         gathered["rec.topk"] = F.pad(hits.int(), (0, 1), value=1)  # then each row's target count
         return gathered
+
+
+def end_to_end(batches: list[list[Tensor]]) -> list[Tensor]:
+    """One batch, on the CPU. A process that had no rows to score brings an empty list."""
+    return [torch.cat(part).cpu() for part in zip(*filter(None, batches), strict=True)]

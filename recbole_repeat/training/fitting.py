@@ -11,6 +11,7 @@ from recbole.utils import init_seed
 from dataset_atomic import Dataset, InputError, Split
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import EvaluationLoader, TrainingLoader
+from recbole_repeat.training.distributed import ALONE, Team
 from recbole_repeat.training.trainer import SessionTrainer
 
 
@@ -33,6 +34,7 @@ class Fitting:
     dataset: Dataset
     progress: Progress = field(default_factory=Progress)
     save: Callable[[Progress], None] = lambda _: None
+    team: Team = ALONE
 
     def run(self) -> tuple[SessionTrainer, dict[str, Any]]:
         """The trainer with the final model, and what `result.json` says of its training."""
@@ -62,7 +64,7 @@ class Fitting:
         examples = examples_of(self.dataset, splits, config)
         init_seed(config["seed"], config["reproducibility"])
         model = config.model_class(config, examples).to(config["device"])
-        return SessionTrainer(config, model), TrainingLoader(examples, config)
+        return SessionTrainer(config, model, self.team), TrainingLoader(examples, config)
 
     def fit(self, trainer: SessionTrainer, loader: TrainingLoader, **options: Any) -> None:
         def save(epoch: int) -> None:
@@ -87,7 +89,7 @@ class Fitting:
                 progress.best_epoch = epoch + 1
                 progress.best_weights = deepcopy(trainer.model.state_dict())
 
-        valid_data = EvaluationLoader(examples, self.config)
+        valid_data = EvaluationLoader(examples, self.config, self.team.share)
         self.fit(trainer, loader, valid_data=valid_data, callback_fn=record)
         if progress.best_weights:  # a model that fits itself has no epochs
             trainer.model.load_state_dict(progress.best_weights)

@@ -2,8 +2,8 @@
 
 import platform
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from time import perf_counter
@@ -15,6 +15,7 @@ from dataset_atomic import Dataset, InputError, prepare, read_dataset
 from recbole_repeat.data.loaders import EvaluationLoader
 from recbole_repeat.host import inventory
 from recbole_repeat.host.config import IsolatedConfig
+from recbole_repeat.training.distributed import ALONE, Team
 from recbole_repeat.training.fitting import Fitting, Progress, examples_of
 from recbole_repeat.training.plan import Plan, model_class
 from recbole_repeat.training.run_claim import claim
@@ -24,45 +25,62 @@ from recbole_repeat.training.trainer import SessionTrainer
 LIBRARIES = ("recbole-repeat", "recbole", "torch", "numpy", "pandas")
 
 
-def train_and_score(plan: Plan, dataset: Dataset | None = None) -> dict[str, Any]:
+def plan_and_train(
+    model: str | None, dataset: str | None, options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Under `torchrun`, only the first process reads settings files and has the run folder."""
+    team = Team.launched()
+    with team.connected():
+        team.require_same("options", (model, dataset, options))
+        plan = team.lead(Plan.resolve, model, dataset, options)
+        team.check_model(model_class(plan.model))
+        return train_and_score(plan, team=team)
+
+
+def train_and_score(
+    plan: Plan, dataset: Dataset | None = None, team: Team = ALONE
+) -> dict[str, Any]:
     """Carry out a plan. A caller with many runs on one dataset can pass it ready loaded."""
-    with claim(plan) as folder:
-        if not folder.is_finished():
-            folder.finish(carry_out(plan, folder, dataset))
-        return folder.read_json(RESULT) | {"output": str(folder.path)}
+    with ExitStack() as stack:
+        folder = team.lead(stack.enter_context, claim(plan))
+        if not team.lead(folder.is_finished):
+            team.lead(folder.finish, carry_out(plan, folder, dataset, team))
+        return team.lead(folder.read_json, RESULT) | {"output": str(folder.path)}
 
 
 def load_dataset(plan: Plan) -> Dataset:
     return read_dataset(prepare(plan.dataset, Path(plan.settings["data_path"]), plan.log_options))
 
 
-def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None) -> dict[str, Any]:
+def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None, team: Team) -> dict[str, Any]:
     seconds: dict[str, float] = {}
     # RecBole's trainer creates its checkpoint folder, even when it saves nothing.
     settings = plan.settings | {"checkpoint_dir": str(folder.path)}
-    config = IsolatedConfig(model_class(plan.model), settings)
+    config = IsolatedConfig(model_class(plan.model), team.own_settings(settings))
+    team.require_same("kind of device", config["device"].type)
     with timed(seconds, "load"):
         dataset = dataset or load_dataset(plan)
         data_checksum = checksum(dataset)
+    team.require_same(f"copy of {dataset.name}", data_checksum)
     check_catalogue(dataset, config)
 
-    state = folder.read_state() or {"data_checksum": data_checksum, "seconds": 0, "progress": {}}
+    beginning: dict[str, Any] = {"data_checksum": data_checksum, "seconds": 0, "progress": {}}
+    state = team.lead(folder.read_state) or beginning
     if state["data_checksum"] != data_checksum:
         raise InputError(f"cannot resume {folder.path}: {dataset.name} has changed since it began")
     started = perf_counter() - state["seconds"]
 
     def save(progress: Progress) -> None:
-        folder.write_state(
-            state | {"seconds": perf_counter() - started, "progress": vars(progress)}
-        )
+        latest = {"seconds": perf_counter() - started, "progress": vars(progress)}
+        team.lead(folder.write_state, state | latest)
 
-    trainer, training = Fitting(config, dataset, Progress(**state["progress"]), save).run()
+    trainer, training = Fitting(config, dataset, Progress(**state["progress"]), save, team).run()
     seconds["train"] = perf_counter() - started
-    folder.write_model(trainer.model, dataset)
+    team.lead(folder.write_model, trainer.model, dataset)
     with timed(seconds, "evaluate"):
         test = score(trainer, dataset) if config["score_test"] else None
     if test and config["save_predictions"]:
-        folder.write_predictions(dataset, trainer.eval_collector.lists[:, :20])
+        team.lead(folder.write_predictions, dataset, trainer.eval_collector.lists[:, :20])
     seconds["total"] = seconds["load"] + perf_counter() - started
 
     return {
@@ -76,6 +94,7 @@ def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None) -> dict[st
         "test": test,
         "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
         "device": str(config["device"]),
+        "processes": team.size,
         "mixed_precision": trainer.enable_amp,
         "settings": plan.settings | plan.log_options,
         "versions": library_versions(),
@@ -100,8 +119,8 @@ def checksum(dataset: Dataset) -> str:
 
 def score(trainer: SessionTrainer, dataset: Dataset) -> dict[str, float]:
     examples = examples_of(dataset, [dataset.test], trainer.config)
-    figures = trainer.evaluate(EvaluationLoader(examples, trainer.config), load_best_model=False)
-    return figures | {"examples": len(examples)}
+    loader = EvaluationLoader(examples, trainer.config, trainer.team.share)
+    return trainer.evaluate(loader, load_best_model=False) | {"examples": len(examples)}
 
 
 def library_versions() -> dict[str, str | None]:

@@ -20,6 +20,7 @@ from recbole_repeat.host.trainer import HostedTrainer
 from recbole_repeat.models.base import ClickModel, SelfFittingModel
 from recbole_repeat.settings.groups import TrainingSettings
 from recbole_repeat.training.collector import RankingCollector
+from recbole_repeat.training.distributed import ALONE, Loss, Team
 from recbole_repeat.training.optimizer import SparseAdamW, clip_gradients
 from recbole_repeat.training.schedule import Schedule, planned_epochs
 
@@ -28,15 +29,20 @@ RECORD = ("cur_step", "best_valid_score", "best_valid_result", "train_loss_dict"
 
 
 class SessionTrainer(HostedTrainer):
-    def __init__(self, config: Config, model: nn.Module) -> None:
+    def __init__(self, config: Config, model: nn.Module, team: Team = ALONE) -> None:
         super().__init__(config, model)
-        self.eval_collector = RankingCollector(config)
+        self.team = team
+        self.eval_collector = RankingCollector(config, team)
         wants_amp = not isinstance(model, SelfFittingModel) and self.settings.enable_amp
         self.enable_amp = wants_amp and has_fast_bfloat16(self.device)
 
     @cached_property
     def settings(self) -> TrainingSettings:
         return TrainingSettings.pick(self.config)
+
+    @cached_property
+    def calculate_loss(self) -> Loss:
+        return self.team.shared_loss(self.model, self.device)
 
     def build_optimizer(self) -> Optimizer:
         if isinstance(self.model, SelfFittingModel):
@@ -92,8 +98,8 @@ class SessionTrainer(HostedTrainer):
         """Returns the mean loss."""
         self.before_epoch(epoch)
         # With a seed for each epoch, a resumed run needs no generator's state.
-        [seed] = np.random.SeedSequence([self.settings.seed, epoch]).generate_state(1).tolist()
-        init_seed(seed, self.config["reproducibility"])
+        seeds = np.random.SeedSequence([self.settings.seed, epoch]).generate_state(self.team.size)
+        init_seed(int(seeds[self.team.rank]), self.config["reproducibility"])
         self.model.train()
         total = torch.zeros((), device=self.device)
         for number, (batch, recency) in enumerate(train_data.epoch(epoch)):
@@ -101,7 +107,7 @@ class SessionTrainer(HostedTrainer):
                 group["lr"] = self.schedule.learning_rate(epoch, number)
             total += self.step(batch, recency)
             self.progress.update()
-        loss = total.item() / len(train_data)
+        loss = sum(self.team.gather(total.item())) / len(train_data)
         if not math.isfinite(loss):
             raise FloatingPointError(
                 f"the training loss became {loss} in epoch {epoch + 1}; try a lower learning_rate"
@@ -122,7 +128,7 @@ class SessionTrainer(HostedTrainer):
 
     def loss(self, batch: Interaction, recency: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.enable_amp):
-            return self.model.calculate_loss(batch, (self.settings.recency_weight * recency).exp())
+            return self.calculate_loss(batch, (self.settings.recency_weight * recency).exp())
 
     def evaluate(self, eval_data: Any, *arguments: Any, **options: Any) -> Any:
         """As RecBole's, with plain floats, which JSON and a saved state can hold."""

@@ -1,0 +1,144 @@
+"""Shares a run among the processes that `torchrun` starts. A lone process is a team of one."""
+
+import atexit
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor, nn
+from torch import distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+from dataset_atomic import InputError
+from recbole_repeat.models.base import ClickModel, SelfFittingModel
+
+T = TypeVar("T")
+Loss = Callable[[Interaction, Tensor], Tensor]
+
+# What makes a model's loss on a batch more than the sum of its losses on the parts.
+NEEDS_WHOLE_BATCH = {
+    "BERT4Rec": "its loss is a mean over the whole batch's masked clicks",
+    "CSRM": "its memory holds the latest sessions of whole batches",
+    "FEARec": "its attention takes a mean over the whole batch",
+}
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place. Every process must make the same calls, in the same order."""
+
+    size: int = 1
+    rank: int = 0
+    local_rank: int = 0  # on its own machine
+
+    @classmethod
+    def launched(cls) -> Self:
+        if not dist.is_torchelastic_launched():
+            return cls()
+        return cls(*(int(os.environ[name]) for name in ("WORLD_SIZE", "RANK", "LOCAL_RANK")))
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        if self.size > 1 and not dist.is_initialized():  # it stays open for a script's next run
+            dist.init_process_group("gloo")
+            atexit.register(dist.destroy_process_group)
+        try:
+            yield
+        except RuntimeError as error:
+            if self.size == 1 or "gloo/transport" not in str(error):
+                raise
+            raise ConnectionError(
+                f"process {self.rank} lost contact with another: "
+                "run the command again with --resume and --output"
+            ) from error
+
+    def lead(self, task: Callable[..., T], *arguments: Any) -> T:
+        """The first process does the task, and all get its result or its fault."""
+        outcome: list[Any] = [None]
+        if self.leads:
+            try:
+                outcome = [task(*arguments)]
+            except (InputError, OSError) as error:
+                outcome = [error]
+        if self.size > 1:
+            dist.broadcast_object_list(outcome)
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value, in the order of their ranks."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def share(self, work: Sequence[T]) -> Sequence[T]:
+        """This process's stretch, which may be empty."""
+        return work[len(work) * self.rank // self.size : len(work) * (self.rank + 1) // self.size]
+
+    def require_same(self, what: str, value: Any) -> None:
+        first, *others = self.gather(value)
+        for rank, other in enumerate(others, start=1):
+            if other != first:
+                raise InputError(f"processes 0 and {rank} must have the same {what}")
+
+    def check_model(self, kind: type[ClickModel]) -> None:
+        fits_itself = issubclass(kind, SelfFittingModel) and "it has no training steps to share"
+        if self.size > 1 and (cause := fits_itself or NEEDS_WHOLE_BATCH.get(kind.__name__)):
+            raise InputError(f"run {kind.__name__} without torchrun: {cause}")
+
+    def own_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Each process has a GPU to itself, and only the first reports or makes a folder."""
+        if self.leads:
+            return dict(settings)
+        gpu_id = settings["gpu_id"] and str(int(settings["gpu_id"]) + self.local_rank)
+        quiet = {"show_progress": False, "log_wandb": False, "checkpoint_dir": os.curdir}
+        return {**settings, **quiet, "gpu_id": gpu_id}
+
+    def shared_loss(self, model: ClickModel, device: torch.device) -> Loss:
+        """This process's part of a batch's loss. Its backward pass gives the whole gradient."""
+        if self.size == 1:
+            return model.calculate_loss
+        group = None
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+            group = dist.new_group(backend="nccl")
+        replica = DistributedDataParallel(
+            _PartOfLoss(model, self),
+            process_group=group,
+            find_unused_parameters=True,  # several of RecBole's models have some
+            forward_sync_buffers=False,  # training changes none
+        )
+        replica.register_comm_hook(group, _add_gradients)
+        return replica
+
+
+ALONE = Team()
+
+
+class _PartOfLoss(nn.Module):
+    def __init__(self, model: ClickModel, team: Team) -> None:
+        super().__init__()
+        self.model, self.team = model, team
+
+    def forward(self, batch: Interaction, weights: Tensor) -> Tensor:
+        rows = self.team.share(range(len(batch)))
+        # A process that is left without rows must still step: it takes one, at no weight.
+        taken = list(rows) or [0]
+        return self.model.calculate_loss(batch[taken], weights[taken]) * (len(rows) / len(batch))
+
+
+def _add_gradients(group: Any, bucket: dist.GradBucket) -> torch.futures.Future[Tensor]:
+    """Sparse gradients go through the default group, gloo, since NCCL cannot add them."""
+    gradients = bucket.buffer()
+    work = dist.all_reduce(gradients, group=None if gradients.is_sparse else group, async_op=True)
+    return work.get_future().then(lambda future: future.value()[0])
