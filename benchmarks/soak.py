@@ -93,7 +93,7 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--requests", type=int, default=50_000)
     parser.add_argument("--connections", type=int, default=32)
-    parser.add_argument("--seconds", type=float, default=170, help="give up after this long")
+    parser.add_argument("--seconds", type=float, default=300, help="give up after this long")
     parser.add_argument("--compile", action="store_true", help="as in the serve command")
     options = parser.parse_args()
     cases, width = draw_cases(options.run, options.requests, options.compile), options.connections

@@ -10,8 +10,8 @@ class Parser(argparse.ArgumentParser):
     """Reports a usage fault in one line, as every other fault is reported."""
 
     def __init__(self, **options: Any) -> None:
-        # A shortened option would break in a script as soon as a like one is added.
-        super().__init__(**options | {"allow_abbrev": False})
+        super().__init__(**options)
+        self.allow_abbrev = False  # a shortened option breaks once a like one is added
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)

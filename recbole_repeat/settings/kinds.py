@@ -27,12 +27,15 @@ class YamlLoader(yaml.SafeLoader):
     def construct_whole_number(self, node: yaml.ScalarNode) -> int | str:
         return int(node.value) if re.fullmatch(r"-?(0|[1-9]\d*)", node.value) else node.value
 
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return node.value
+
 
 YamlLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
 YamlLoader.add_constructor("tag:yaml.org,2002:int", YamlLoader.construct_whole_number)
-YamlLoader.add_constructor("tag:yaml.org,2002:timestamp", YamlLoader.construct_yaml_str)
+YamlLoader.add_constructor("tag:yaml.org,2002:timestamp", YamlLoader.construct_text)
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
