@@ -80,8 +80,9 @@ def step(team, name, rows, scale=1, **settings):
 def dense_gradients(team):
     cases = [(*model, 7) for model in MODELS] + [("RNMSR", "tuned", 1)]
     return {
-        (name, recipe, rows): step(team, name, slice(rows), recipe=recipe)
+        (name, recipe, rows, key): gradient.to_dense()
         for name, recipe, rows in cases
+        for key, gradient in step(team, name, slice(rows), recipe=recipe).items()
     }
 
 
@@ -212,6 +213,7 @@ def test_a_dead_worker_ends_the_job_and_resume_ends_it_as_an_unbroken_one(site, 
     resumed = torchrun(broken.parent, ROOT / "run.py", "--output=broken", "--resume")
     assert resumed.returncode == 0, resumed.stderr
     assert resumed.stdout.count("Run folder: broken") == 1
+    assert "unused parameters" not in resumed.stderr
     assert json.loads((broken / "result.json").read_text())["test"] == seen[0]["unbroken"]["test"]
     weights = [(folder / "weights.safetensors").read_bytes() for folder in (broken, unbroken)]
     assert weights[0] == weights[1]

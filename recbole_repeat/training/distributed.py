@@ -108,6 +108,9 @@ class Team:
         """This process's part of a batch's loss. Its backward pass gives the whole gradient."""
         if self.size == 1:
             return model.calculate_loss
+        # The full softmax makes the table's gradient dense, and PyTorch must know that in advance.
+        if (head := getattr(model, "head", None)) and head.sampler is None:
+            head.item_embedding.sparse = False
         group = None
         if device.type == "cuda":
             torch.cuda.set_device(device)
@@ -115,7 +118,7 @@ class Team:
         replica = DistributedDataParallel(
             _PartOfLoss(model, self),
             process_group=group,
-            find_unused_parameters=True,  # several of RecBole's models have some
+            find_unused_parameters=True,  # some models and variants have them
             forward_sync_buffers=False,  # training changes none
         )
         replica.register_comm_hook(group, _add_gradients)
@@ -129,6 +132,8 @@ class _PartOfLoss(nn.Module):
     def __init__(self, model: ClickModel, team: Team) -> None:
         super().__init__()
         self.model, self.team = model, team
+        # PyTorch warns when it has looked for unused parameters and found none.
+        self.unused = nn.Parameter(next(model.parameters()).new_zeros(1))
 
     def forward(self, batch: Interaction, weights: Tensor) -> Tensor:
         rows = self.team.share(range(len(batch)))
