@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from recbole_repeat import InputError
+from recbole_repeat import InputError, run
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import TrainingLoader
 from recbole_repeat.settings.groups import TrainingSettings
@@ -115,6 +115,12 @@ def test_validate_keeps_the_best_epoch_and_refit_also_learns_from_validation():
     assert len(refitted["train_loss"]) == refitted["epochs"] == validated["epochs"]
     everything = validated["train_examples"] + validated["valid"]["examples"]
     assert refitted["train_examples"] == quick_run(fit="all")["train_examples"] == everything
+
+
+def test_eval_step_counts_in_the_stretched_schedule():
+    write_small_dataset()
+    result = run("RNMSR", "small", min_steps=20, eval_step=10, fit="validate")
+    assert [entry["epoch"] for entry in result["valid_history"]] == [10, 20]
 
 
 def test_the_model_of_a_validate_run_is_that_of_its_best_epoch():

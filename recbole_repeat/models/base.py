@@ -65,6 +65,15 @@ class SelfFittingModel(ClickModel):
         raise NotImplementedError
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, PyTorch draws uniform numbers in less than half the time of Bernoulli ones."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return input
+        return input * torch.rand_like(input).ge_(self.p).div_(1 - self.p)
+
+
 class SessionModel(ClickModel):
     """A model writes `build` and `encode`. One with its own output overrides the next two."""
 
@@ -74,7 +83,7 @@ class SessionModel(ClickModel):
         super().__init__(config, dataset)
         settings = self.Settings.pick(config)
         self.head = ScoringHead(settings, self.n_items, dataset.item_counter)
-        self.dropout = nn.Dropout(settings.dropout_prob)
+        self.dropout = Dropout(settings.dropout_prob)
         self.build(settings)
         for parameter in self.parameters():
             nn.init.normal_(parameter, std=settings.init_std)
@@ -102,7 +111,7 @@ class SessionModel(ClickModel):
         return self.log_probabilities(clicks)
 
     def use_sparse_gradients(self) -> None:
-        self.head.item_embedding.sparse = self.head.sampler is not None
+        self.head.item_embedding.sparse = True
 
     def calculate_loss(self, interaction: Interaction, weights: Tensor | float = 1) -> Tensor:
         return (weights * self.losses(self.pack(interaction), interaction[self.POS_ITEM_ID])).mean()

@@ -86,32 +86,38 @@ class ScoringHead(nn.Module):
         """The smoothed cross-entropy of each target, sampled if the settings say so. -> [B]"""
         self._catalogue = None  # A fused optimiser changes the weights and not their version.
         queries = self.queries(sessions)
-        if self.sampler is not None and self.training:
-            candidates, offsets = self.sampler(targets)
-            vectors = self.embed(candidates)
-        else:
-            vectors = self.normalise(self.item_embedding.weight)[1:]
-            candidates = torch.arange(1, len(vectors) + 1, device=targets.device)
-            offsets = vectors.new_zeros(len(vectors))
-
+        candidates, offsets, blocks = self.candidates(targets)
         rows, items = excluded or (targets[:0], targets[:0])
         columns = torch.searchsorted(candidates, items).clamp(max=len(candidates) - 1)
         is_candidate = candidates[columns] == items
         rows, columns = rows[is_candidate], columns[is_candidate]
 
-        # The targets' logits and the excluded ones come from one gather, for a cheap backward pass.
+        # The targets' logits and the excluded ones come from one lookup, for a cheap backward pass.
         pair_rows = torch.cat([torch.arange(len(targets), device=targets.device), rows])
         pair_columns = torch.cat([torch.searchsorted(candidates, targets), columns])
-        products = queries.index_select(0, pair_rows) * vectors.index_select(0, pair_columns)
+        products = queries.index_select(0, pair_rows) * self.embed(candidates[pair_columns])
         pair_logits = products.sum(1) + offsets[pair_columns]
         target_logits, excluded_logits = pair_logits.split([len(targets), len(rows)])
 
         # Smoothing needs the mean logit, which is linear and so needs no [B, C] matrix.
-        logit_sums = (queries * vectors.sum(0)).sum(1) + offsets.sum()
+        logit_sums = (queries * sum(block.sum(0) for block in blocks)).sum(1) + offsets.sum()
         allowed = len(candidates) - torch.bincount(rows, minlength=len(targets))
         mean_logits = logit_sums.index_add(0, rows, -excluded_logits) / allowed
         wanted = torch.lerp(target_logits, mean_logits, self.settings.label_smoothing)
-        return log_partition(queries, vectors, offsets, rows, columns) - wanted
+        return log_partition(queries, blocks, offsets, rows, columns) - wanted
+
+    def candidates(self, targets: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The softmax's items in rising order, what their logits get added, and their vectors."""
+        table = self.item_embedding.weight
+        if self.sampler is not None and self.training:
+            items, offsets = self.sampler(targets)
+            blocks = self.item_embedding(items).split(ITEMS_AT_ONCE)
+        else:
+            items = torch.arange(1, len(table), device=table.device)
+            offsets = table.new_zeros(len(items))
+            # One split, with the padding row as a part, since a slice would copy its gradient.
+            blocks = table.split([1, *map(len, items.split(ITEMS_AT_ONCE))])[1:]
+        return items, offsets, [self.normalise(block) for block in blocks]
 
 
 class CandidateSampler(nn.Module):
@@ -144,15 +150,14 @@ class CandidateSampler(nn.Module):
 
 
 def log_partition(
-    queries: Tensor, vectors: Tensor, offsets: Tensor, rows: Tensor, columns: Tensor
+    queries: Tensor, blocks: list[Tensor], offsets: Tensor, rows: Tensor, columns: Tensor
 ) -> Tensor:
-    """The logsumexp of `queries @ vectors.T + offsets`, leaving out (rows, columns). -> [B]"""
+    """The logsumexp of `queries @ cat(blocks).T + offsets`, leaving out (rows, columns). -> [B]"""
     dtype, parts = product_dtype(queries), []
     all_queries = for_product(queries, dtype)
-    blocks = zip(vectors.split(ITEMS_AT_ONCE), offsets.split(ITEMS_AT_ONCE), strict=True)
-    for number, (block, block_offsets) in enumerate(blocks):
+    for number, block_offsets in enumerate(offsets.split(ITEMS_AT_ONCE)):
         here = columns // ITEMS_AT_ONCE == number
-        operands = for_product(block, dtype), for_product(block_offsets, dtype, IMPOSSIBLE)
+        operands = for_product(blocks[number], dtype), for_product(block_offsets, dtype, IMPOSSIBLE)
         left_out = rows[here], columns[here] % ITEMS_AT_ONCE
         parts.append(_LogPartition.apply(all_queries, *operands, *left_out))
     return torch.stack(parts).logsumexp(0)[: len(queries)]

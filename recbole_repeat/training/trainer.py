@@ -19,6 +19,7 @@ from recbole_repeat.data.loaders import TrainingLoader
 from recbole_repeat.host.trainer import HostedTrainer
 from recbole_repeat.models.base import ClickModel, SelfFittingModel
 from recbole_repeat.settings.groups import TrainingSettings
+from recbole_repeat.training.allocator import reuse_freed_memory
 from recbole_repeat.training.collector import RankingCollector
 from recbole_repeat.training.distributed import ALONE, Loss, Team
 from recbole_repeat.training.optimizer import SparseAdamW, clip_gradients
@@ -31,6 +32,7 @@ RECORD = ("cur_step", "best_valid_score", "best_valid_result", "train_loss_dict"
 class SessionTrainer(HostedTrainer):
     def __init__(self, config: Config, model: nn.Module, team: Team = ALONE) -> None:
         super().__init__(config, model)
+        reuse_freed_memory()
         self.team = team
         self.eval_collector = RankingCollector(config, team)
         wants_amp = not isinstance(model, SelfFittingModel) and self.settings.enable_amp
@@ -74,6 +76,7 @@ class SessionTrainer(HostedTrainer):
         epochs = planned_epochs(self.settings, len(train_data))
         self.schedule = Schedule(self.settings, len(train_data), epochs)
         self.epochs, self.before_epoch = stop_after or epochs, before_epoch
+        self.eval_step = min(self.config["eval_step"], self.epochs)
         self.progress = tqdm(
             desc="Training",
             total=self.epochs * len(train_data),

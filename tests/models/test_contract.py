@@ -34,8 +34,7 @@ WRITTEN_HERE = [name for name in WITH_HEAD if name in MODELS]
 
 def small_settings(name):
     own = {"NextItNet": {"block_num": 1}, "BPR": {"passes": 50}}.get(name, {})
-    # RecBole's CPR models rerank 100 items unless told otherwise.
-    return {"MAX_ITEM_LIST_LENGTH": 12} | ({"reranker_CAN_NUM": 5} if "CPR" in name else own)
+    return {"MAX_ITEM_LIST_LENGTH": 12} | own
 
 
 @pytest.fixture(params=WAYS, ids="-".join, scope="module")

@@ -1,16 +1,18 @@
 from collections import Counter
+from copy import deepcopy
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from recbole_repeat.models import head
+from recbole_repeat.models.base import Dropout
 from recbole_repeat.models.head import CandidateSampler, ScoringHead
 from recbole_repeat.models.precision import for_product
 from recbole_repeat.settings.groups import HeadSettings
 from tests.models import equations
 from tests.models.agreement import assert_agrees
-from tests.support import make_config, make_model
+from tests.support import AWKWARD_SESSIONS, make_batch, make_config, make_model
 
 
 def make_head(items, counts, **settings):
@@ -59,3 +61,36 @@ def test_bfloat16_products_come_in_few_shapes():
     shapes = {rows: len(for_product(torch.ones(rows), torch.bfloat16)) for rows in range(64, 4096)}
     assert len(set(shapes.values())) < 50
     assert all(rows <= padded <= rows * 9 / 8 for rows, padded in shapes.items())
+
+
+@pytest.mark.parametrize("sample_size", [4, 4096])
+def test_sparse_gradients_are_the_dense_ones(sample_size):
+    gradients = []
+    for is_sparse in (False, True):
+        model = make_model("RNMSR", sample_size=sample_size).train()
+        if is_sparse:
+            model.use_sparse_gradients()
+        model.calculate_loss(make_batch(AWKWARD_SESSIONS)).backward()
+        gradients.append(model.head.item_embedding.weight.grad)
+    # The full softmax reaches every row, so its gradient is dense either way.
+    assert gradients[1].is_sparse == (sample_size == 4)
+    assert_close(gradients[1].to_dense(), gradients[0])
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.25)(torch.ones(100_000))
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+
+
+def test_scores_follow_the_weights_after_a_step_and_after_a_load():
+    model, batch = make_model("PEN4Rec"), make_batch(AWKWARD_SESSIONS)
+    first, weights = model.full_sort_predict(batch), deepcopy(model.state_dict())
+    model.calculate_loss(batch).backward()
+    torch.optim.Adam(model.parameters(), lr=0.1, fused=True).step()
+    fresh = make_model("PEN4Rec")
+    fresh.load_state_dict(model.state_dict())
+    assert torch.equal(model.full_sort_predict(batch), fresh.full_sort_predict(batch))
+    model.load_state_dict(weights)
+    assert torch.equal(model.full_sort_predict(batch), first)

@@ -77,7 +77,7 @@ class BuiltIn(ClickModel):
 
     def use_sparse_gradients(self) -> None:
         if self.head is not None:
-            self.head.item_embedding.sparse = self.head.sampler is not None
+            self.head.item_embedding.sparse = True
 
     def padded(self, clicks: Clicks) -> Tensor:
         """One width whatever the batch, since some networks' scores depend on it."""

@@ -19,4 +19,4 @@ class FPMC(SessionModel):
 
     def use_sparse_gradients(self) -> None:
         super().use_sparse_gradients()
-        self.outgoing.sparse = self.head.item_embedding.sparse
+        self.outgoing.sparse = self.head.sampler is not None
