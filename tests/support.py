@@ -14,7 +14,6 @@ from recbole_repeat.training.plan import Plan, model_class
 
 # The tensors are tiny: a second thread gains nothing, and crawls on a busy machine.
 torch.set_num_threads(1)
-torch.autograd.set_detect_anomaly(False)  # importing RecBole's SINE turned it on
 
 ITEMS = 12
 AWKWARD_SESSIONS = [

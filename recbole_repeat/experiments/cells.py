@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dataset_atomic import InputError
-from recbole_repeat.experiments.options import with_config_files
 from recbole_repeat.experiments.store import can_vary
 from recbole_repeat.experiments.study import Entry, Row, Study
-from recbole_repeat.training.plan import Plan
+from recbole_repeat.training.plan import Plan, with_config_files
 from recbole_repeat.training.run_claim import FREE_SETTINGS
 
 # The report is worked out from each run's lists for the test set.
@@ -47,9 +46,8 @@ def plan_cells(
 
     Those may all be among the entries that `--models` has left out.
     """
-    options = dict(options)
-    files = with_config_files({"config_files": options.pop("config_files", [])})
-    shared = with_config_files(study.settings) | files
+    shared = with_config_files(study.settings) | with_config_files(options)
+    options = {key: value for key, value in options.items() if key != "config_files"}
     rows = study.rows(options)
     absent = [next(entry.rows([], options)) for entry in left_out]
     keys = {row.name: keys_of(row, shared | row.settings | options) for row in absent + rows}

@@ -1,12 +1,9 @@
 """Parts a command's own options from the settings that it passes on to its runs."""
 
-from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from dataset_atomic import InputError
 from recbole_repeat.settings.kinds import Settings
-from recbole_repeat.settings.properties import read_yaml
-from recbole_repeat.training.plan import config_paths
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -19,10 +16,3 @@ def take_either(options: dict[str, Any], key: str, synonym: str) -> Any:
     if key in options and synonym in options:
         raise InputError(f"--{key} and --{synonym} are one option: give it once")
     return options.pop(key, options.pop(synonym, None))
-
-
-def with_config_files(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The content of any `config_files` in place of their names. The other settings win."""
-    own = dict(settings)
-    paths = config_paths(own.pop("config_files", []))
-    return {key: value for path in paths for key, value in read_yaml(path).items()} | own

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from dataset_atomic import InputError, unknown_name
-from recbole_repeat.experiments.options import with_config_files
 from recbole_repeat.settings.kinds import Listed, as_list
 from recbole_repeat.settings.properties import PROPERTIES, read_yaml
+from recbole_repeat.training.plan import with_config_files
 
 MOST_RUNS = 2000
 

@@ -12,14 +12,14 @@ from recbole.trainer import HyperTuning
 
 from dataset_atomic import Dataset, InputError, prepare, read_dataset
 from recbole_repeat.experiments import search_space
-from recbole_repeat.experiments.options import take, with_config_files
+from recbole_repeat.experiments.options import take
 from recbole_repeat.experiments.spreadsheet import as_csv
 from recbole_repeat.experiments.store import RunStore, can_vary, failure_text, output_folder
 from recbole_repeat.experiments.trials import ON_VALIDATION, Trial, run_trial, trial_plan
 from recbole_repeat.host.tuning import replayable_steps
 from recbole_repeat.settings.kinds import Settings, whole
 from recbole_repeat.training.pipeline import load_dataset
-from recbole_repeat.training.plan import Plan
+from recbole_repeat.training.plan import Plan, with_config_files
 from recbole_repeat.training.run_folder import RunFolder
 
 TRIALS, BEST = "trials.csv", "best.yaml"
