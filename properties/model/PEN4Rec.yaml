@@ -1,9 +1,12 @@
 variant: full
 k: 3
-retrieval: session
+retrieval: last_k
 
 recipes:
   paper: {weight_decay: 1.0e-6, dropout_prob: 0.5}
+  tuned:
+    datasets:  # chosen on validation
+      yoochoose1_64: {cosine_scale: 13, dropout_prob: 0.05, init_std: 0.04, weight_decay: 0.05}
 
 datasets:  # the paper's values
   diginetica: {k: 2}

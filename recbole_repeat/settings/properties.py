@@ -37,19 +37,22 @@ def default_settings(model: str, dataset: str, chosen: Mapping[str, Any]) -> dic
     """Every default for a model on a dataset, given the settings that the user has `chosen`."""
     overall = read_yaml(PROPERTIES / "overall.yaml")
     recipe = RecipeChoice.pick({**overall, **chosen}).recipe
-    for_model = shipped("model", model)
-    by_recipe, by_dataset = for_model.pop("recipes", {}), for_model.pop("datasets", {})
-    defaults = {
-        **overall,
-        **shipped("recipe", recipe),
-        **shipped("dataset", dataset),
-        **for_model,
-        **by_recipe.get(recipe, {}),
-        **by_dataset.get(dataset, {}),
-    }
+    names = {"recipe": recipe, "dataset": dataset, "model": model}
+    defaults = overall
+    for kind, name in names.items():
+        defaults |= with_exceptions(shipped(kind, name), recipe, dataset)
     if "epochs" in chosen:
         defaults["min_steps"] = 0  # A number of epochs that the user asks for is not stretched.
     return defaults
+
+
+def with_exceptions(section: dict[str, Any], recipe: str, dataset: str) -> dict[str, Any]:
+    """A section's values, overridden by those under its `recipes:`, then its `datasets:`."""
+    settings = dict(section)
+    for exceptions, name in (("recipes", recipe), ("datasets", dataset)):
+        if exception := settings.pop(exceptions, {}).get(name):
+            settings |= with_exceptions(exception, recipe, dataset)
+    return settings
 
 
 def published(
