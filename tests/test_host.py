@@ -1,6 +1,7 @@
 """Our models under RecBole's own entry points, and each repair that they need."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -135,9 +136,14 @@ def test_recbole_measures_ready_made_prefixes_under_pandas_3():
 def test_the_repairs_leave_the_libraries_as_they_were():
     Config("RNMSR", "shop")
     assert not hasattr(np, "float")
-    assert not torch.is_anomaly_enabled()
     assert torch.load.__module__ == "torch.serialization"
     assert "ray" not in sys.modules or sys.modules["ray"].__spec__ is not None
+
+
+def test_importing_recboles_models_through_us_leaves_anomaly_detection_off():
+    code = "import torch, recbole_repeat.host.networks; print(torch.is_anomaly_enabled())"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[1])
+    assert output.strip() == b"False"
 
 
 def test_our_config_ignores_the_command_line_runs_no_text_and_sets_no_variable(monkeypatch):
