@@ -6,8 +6,7 @@ from typing import Any
 import recbole_repeat
 from dataset_atomic.options import LOG_OPTIONS, OPTIONS
 from recbole_repeat.cli.parsing import Parser
-from recbole_repeat.cli.printing import print_table
-from recbole_repeat.cli.train import LABELS, format_figure
+from recbole_repeat.cli.printing import print_figures
 from recbole_repeat.settings.kinds import user_path
 
 
@@ -42,9 +41,7 @@ def _parser() -> Parser:
 
 def _print_result(result: dict[str, Any]) -> None:
     print(f"{result['model']} on {result['dataset']}")
-    figures = result["test"].items()
-    print_table(["", "Test"], ([LABELS.get(n, n), format_figure(n, value)] for n, value in figures))
-    print("P@20 is RecBole's Hit@20, with the whole catalogue ranked.")
+    print_figures({"Test": result["test"]})
     if count := result["unknown_targets"]:
         print(f"Targets that the model does not know, counted as misses: {count:,}")
     if count := result["unknown_prefixes"]:

@@ -1,7 +1,7 @@
-"""What the commands with many runs share: their opening, and their tables."""
+"""What the commands share: their opening, and their tables."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from recbole_repeat.cli.parsing import parse_settings, wants_help
+
+LABELS = {"hit@20": "P@20 (%)", "mrr@20": "MRR@20 (%)"}
 
 
 def print_table(header: Sequence[str], lines: Iterable[Iterable[object]]) -> None:
@@ -18,6 +20,24 @@ def print_table(header: Sequence[str], lines: Iterable[Iterable[object]]) -> Non
     for line in lines:
         table.add_row(*map(str, line))
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+
+
+def print_figures(columns: Mapping[str, Mapping[str, float]]) -> None:
+    """A line for each metric of the first column."""
+    lines = (
+        [LABELS.get(name, name), *(format_figure(name, c.get(name)) for c in columns.values())]
+        for name in next(iter(columns.values()))
+    )
+    print_table(["", *columns], lines)
+    print("P@20 is RecBole's Hit@20, with the whole catalogue ranked.")
+
+
+def format_figure(metric: str, value: float | None) -> str:
+    if value is None:
+        return ""
+    if metric == "examples":
+        return f"{value:,}"
+    return f"{100 * value:.2f}" if metric in LABELS else f"{value:.4f}"
 
 
 def run_command(argv: list[str], help: str, work: Callable[[dict[str, str]], None]) -> None:
