@@ -189,6 +189,7 @@ def test_the_runs_reach_the_cases_that_they_are_named_for(seen):
 
 def test_only_the_first_process_writes(site, seen):
     assert [path.name for path in (site / "machine1").iterdir()] == ["dataset"]
+    assert {path.name for path in site.iterdir() if path.is_dir()} == {"machine0", "machine1"}
     assert (site / "machine0/uneven/result.json").exists()
 
 

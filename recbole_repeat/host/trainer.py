@@ -26,10 +26,14 @@ class HostedTrainer(Trainer):
     def __init__(self, config: Config, model: nn.Module) -> None:
         if not config["single_spec"]:
             raise InputError(f"RecBole's nproc cannot train {config['model']}: use torchrun run.py")
-        # Our own runs write to their run folder only; RecBole logs to the working folder.
-        module = sys.modules[Trainer.__module__]
-        no_logs = mock.patch.object(module, "get_tensorboard", return_value=_NoTensorboard())
-        with no_logs if isinstance(config, IsolatedConfig) else nullcontext():
+        # Our own runs write to their run folder only. RecBole makes two more, and in a way that
+        # fails when two processes start at once.
+        no_folders = mock.patch.multiple(
+            sys.modules[Trainer.__module__],
+            get_tensorboard=lambda _: _NoTensorboard(),
+            ensure_dir=lambda _: None,
+        )
+        with no_folders if isinstance(config, IsolatedConfig) else nullcontext():
             super().__init__(config, model)
 
     def build_optimizer(self) -> Optimizer:

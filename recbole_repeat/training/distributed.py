@@ -97,12 +97,11 @@ class Team:
             raise InputError(f"run {kind.__name__} without torchrun: {cause}")
 
     def own_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Each process has a GPU to itself, and only the first reports or makes a folder."""
+        """Each process has a GPU to itself, and only the first reports."""
         if self.leads:
             return dict(settings)
         gpu_id = settings["gpu_id"] and str(int(settings["gpu_id"]) + self.local_rank)
-        quiet = {"show_progress": False, "log_wandb": False, "checkpoint_dir": os.curdir}
-        return {**settings, **quiet, "gpu_id": gpu_id}
+        return {**settings, "show_progress": False, "log_wandb": False, "gpu_id": gpu_id}
 
     def shared_loss(self, model: ClickModel, device: torch.device) -> Loss:
         """This process's part of a batch's loss. Its backward pass gives the whole gradient."""

@@ -54,9 +54,7 @@ def load_dataset(plan: Plan) -> Dataset:
 
 def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None, team: Team) -> dict[str, Any]:
     seconds: dict[str, float] = {}
-    # RecBole's trainer creates its checkpoint folder, even when it saves nothing.
-    settings = plan.settings | {"checkpoint_dir": str(folder.path)}
-    config = IsolatedConfig(model_class(plan.model), team.own_settings(settings))
+    config = IsolatedConfig(model_class(plan.model), team.own_settings(plan.settings))
     team.require_same("kind of device", config["device"].type)
     with timed(seconds, "load"):
         dataset = dataset or load_dataset(plan)
