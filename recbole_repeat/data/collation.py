@@ -35,6 +35,14 @@ class Clicks:
         items = item_lists[session, lengths[session] - 1 - age]
         return cls(items, session, position, age, kept.cumsum(0) - kept, kept, width)
 
+    def select(self, rows: Tensor) -> tuple["Clicks", Tensor]:
+        """A batch of only these sessions, and where its clicks stand among the N."""
+        lengths = self.lengths[rows]
+        session, position = count_up(lengths, self.width)
+        places = self.starts[rows][session] + position
+        items, age, starts = self.items[places], self.age[places], lengths.cumsum(0) - lengths
+        return Clicks(items, session, position, age, starts, lengths, self.width), places
+
     def latest(self, count: int) -> tuple[Tensor, Tensor]:
         """Where each session's last `count` clicks stand, oldest first, and which of them exist.
 

@@ -66,12 +66,14 @@ class SelfFittingModel(ClickModel):
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, PyTorch draws uniform numbers in less than half the time of Bernoulli ones."""
+    """Cuts each random number into four, since a CPU draws them one by one."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or not self.p:
             return input
-        return input * torch.rand_like(input).ge_(self.p).div_(1 - self.p)
+        words = input.new_empty(input.numel() // 4 + 1, dtype=torch.long).random_(-(2**63), None)
+        draws = words.view(torch.int16)[: input.numel()].view_as(input).to(input.dtype)
+        return input * draws.ge_((self.p - 0.5) * 2**16).div_(1 - self.p)
 
 
 class SessionModel(ClickModel):

@@ -3,7 +3,9 @@
 Shapes: B sessions, C candidate items, d dimensions.
 """
 
+import math
 from collections import Counter
+from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -21,6 +23,7 @@ from recbole_repeat.settings.groups import HeadSettings
 # Softmax turns this into exactly zero, yet a row with nothing else in it does not become NaN.
 IMPOSSIBLE = -1e30
 SAMPLING_POWER = 0.75
+BITS = 1 / math.log(2)  # in one nat
 # The logits of this many items stay in the processor's cache between passes.
 ITEMS_AT_ONCE = 6144
 
@@ -30,11 +33,6 @@ class Excluded(NamedTuple):
 
     rows: Tensor
     items: Tensor
-
-    def among(self, keep: Tensor) -> "Excluded":
-        """The same for a batch of only the rows that `keep` [B] marks."""
-        is_kept = keep[self.rows]
-        return Excluded((keep.cumsum(0) - 1)[self.rows[is_kept]], self.items[is_kept])
 
 
 class ScoringHead(nn.Module):
@@ -121,11 +119,15 @@ class ScoringHead(nn.Module):
 
 
 class CandidateSampler(nn.Module):
-    """Draws the items that stand in for the catalogue in one training step."""
+    """Draws the items that stand in for the catalogue in one training step.
+
+    The items lie along a line, each as long as its chance, and a comb with one tooth for each
+    draw falls on it at random. No rare item is drawn twice, and the draws come out sorted.
+    """
 
     target_shares: Tensor
-    draw_shares: Tensor
-    draw_bounds: Tensor
+    chances: Tensor
+    bounds: Tensor
 
     def __init__(self, target_counts: Tensor, sample_size: int) -> None:
         super().__init__()
@@ -134,19 +136,19 @@ class CandidateSampler(nn.Module):
         # One is added so that an item that is never a target still learns to score low.
         weights = (counts + 1) ** SAMPLING_POWER
         weights[0] = 0
-        shares = weights / weights.sum()
+        lengths = sample_size * weights / weights.sum()
         self.register_buffer("target_shares", counts / (counts.sum() + 1), persistent=False)
-        self.register_buffer("draw_shares", shares, persistent=False)
-        self.register_buffer("draw_bounds", shares.cumsum(0)[:-1], persistent=False)
+        self.register_buffer("chances", lengths.clamp(max=1), persistent=False)
+        self.register_buffer("bounds", lengths.cumsum(0)[:-1], persistent=False)
 
     def forward(self, targets: Tensor) -> tuple[Tensor, Tensor]:
         """The targets and a sample, sorted [C], and minus the log of each one's chance to be in."""
-        points = torch.rand(self.sample_size, dtype=self.draw_bounds.dtype, device=targets.device)
-        drawn = torch.searchsorted(self.draw_bounds, points, right=True)
+        shift = torch.rand(1, dtype=self.bounds.dtype, device=targets.device)
+        teeth = torch.arange(self.sample_size, device=targets.device) + shift
+        drawn = torch.searchsorted(self.bounds, teeth, right=True)
         candidates = torch.cat([targets, drawn]).unique()
-        log_chance_missed = self.sample_size * torch.log1p(-self.draw_shares[candidates])
-        log_chance_missed += len(targets) * torch.log1p(-self.target_shares[candidates])
-        return candidates, -torch.log(-torch.expm1(log_chance_missed)).float()
+        no_target = (1 - self.target_shares[candidates]) ** len(targets)
+        return candidates, -torch.log1p(-no_target * (1 - self.chances[candidates])).float()
 
 
 def log_partition(
@@ -154,17 +156,18 @@ def log_partition(
 ) -> Tensor:
     """The logsumexp of `queries @ cat(blocks).T + offsets`, leaving out (rows, columns). -> [B]"""
     dtype, parts = product_dtype(queries), []
-    all_queries = for_product(queries, dtype)
+    # In bits, since a CPU raises 2 to a power in a fraction of the time that it takes for e.
+    all_queries, offsets = for_product(queries * BITS, dtype), offsets * BITS
     for number, block_offsets in enumerate(offsets.split(ITEMS_AT_ONCE)):
         here = columns // ITEMS_AT_ONCE == number
         operands = for_product(blocks[number], dtype), for_product(block_offsets, dtype, IMPOSSIBLE)
         left_out = rows[here], columns[here] % ITEMS_AT_ONCE
-        parts.append(_LogPartition.apply(all_queries, *operands, *left_out))
-    return torch.stack(parts).logsumexp(0)[: len(queries)]
+        parts.append(_LogPartition.apply(all_queries, *operands, *left_out) / BITS)
+    return reduce(torch.logaddexp, parts)[: len(queries)]
 
 
 class _LogPartition(torch.autograd.Function):
-    """Autograd would pass over the [B, C] logits six times. Here the gradient is the softmax."""
+    """In base 2. The gradient is the softmax, so the backward pass is two products and no more."""
 
     @staticmethod
     def forward(
@@ -172,16 +175,18 @@ class _LogPartition(torch.autograd.Function):
     ) -> Tensor:
         logits = F.linear(queries, vectors, offsets)
         logits[rows, columns] = IMPOSSIBLE
-        shares = logits.softmax(1, dtype=logits.dtype)
-        ctx.save_for_backward(queries, vectors, shares)
-        return full_precision(logits.amax(1)) - full_precision(shares.amax(1)).log()
+        peaks = logits.amax(1, keepdim=True)
+        powers = logits.sub_(peaks).exp2_()
+        totals = full_precision(powers.sum(1, dtype=powers.dtype))
+        ctx.save_for_backward(queries, vectors, powers, totals)
+        return peaks[:, 0] + totals.log2()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        queries, vectors, shares = ctx.saved_tensors
-        weights = gradients[0][:, None]
-        to_vectors = shares.T @ (weights * queries).to(shares.dtype)
-        return weights * (shares @ vectors), to_vectors, None, None, None
+        queries, vectors, powers, totals = ctx.saved_tensors
+        weights = (gradients[0] / totals)[:, None]
+        to_vectors = powers.T @ (weights * queries).to(powers.dtype)
+        return weights * (powers @ vectors), to_vectors, None, None, None
 
 
 class _UnitLength(torch.autograd.Function):

@@ -4,6 +4,7 @@ Names follow the paper's equations; `docs/pen4rec.md` says how unclear ones were
 Shapes: B sessions hold N clicks on M nodes in all; vectors have d dimensions.
 """
 
+from functools import reduce
 from typing import Literal
 
 import torch
@@ -54,9 +55,9 @@ class EmbeddingLayer(nn.Module):
             by_hop.append(torch.cat([outgoing, incoming], 1))
         a = by_hop[0]
         if self.W_alpha is not None:
-            a_c = torch.stack(by_hop)
-            alpha = (a_c * self.W_alpha(v)).sum(2, keepdim=True).softmax(0)
-            a = (alpha * a_c).sum(0)
+            key = self.W_alpha(v)
+            alpha = torch.stack([(a_c * key).sum(1, keepdim=True) for a_c in by_hop]).softmax(0)
+            a = reduce(torch.add, map(torch.mul, alpha, by_hop))
         # b_a is the same for every hop, so it changes no weight and can be added last.
         a_z, a_r, a_o = self.W_zro(a + self.b_a.to(a.dtype)).chunk(3, 1)
         v_z, v_r = self.U_zr(v).chunk(2, 1)

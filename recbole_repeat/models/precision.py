@@ -8,12 +8,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+FEWEST_ROWS_TO_CAST = 96
+
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if product_dtype(input) != torch.bfloat16:
             return super().forward(input)
         return super().forward(for_product(input, torch.bfloat16))[: len(input)]
+
+
+class Multiplier:
+    """Multiplies many batches by one matrix: in `dtype`, unless a batch is too small to gain."""
+
+    def __init__(self, matrix: Tensor, dtype: torch.dtype) -> None:
+        self.matrix, self.cast = matrix, matrix.to(dtype)
+
+    def add(self, start: Tensor, rows: Tensor, out: Tensor) -> None:
+        """Writes `start + rows @ matrix`."""
+        if len(rows) < FEWEST_ROWS_TO_CAST or self.cast is self.matrix:
+            torch.addmm(start, rows, self.matrix, out=out)
+        else:
+            torch.add(start, (for_product(rows, self.cast.dtype) @ self.cast)[: len(rows)], out=out)
 
 
 def product_dtype(values: Tensor) -> torch.dtype:

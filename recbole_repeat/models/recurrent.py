@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from recbole_repeat.data.collation import Clicks
-from recbole_repeat.models.precision import Linear, for_product, full_precision, product_dtype
+from recbole_repeat.models.precision import Linear, Multiplier, for_product, product_dtype
+from recbole_repeat.models.segments import inverse, permute
 
 
 class GRU(nn.Module):
@@ -34,12 +35,12 @@ class GRU(nn.Module):
         rank = clicks.lengths.argsort(descending=True, stable=True).argsort()
         sizes = torch.bincount(steps)
         slots = (sizes.cumsum(0) - sizes)[steps] + rank[clicks.session]
-        order = torch.empty_like(slots).scatter_(0, slots, torch.arange(len(slots)).to(slots))
+        order = inverse(slots)
 
-        driven = full_precision(self.from_input(inputs.index_select(0, order)))
+        driven = self.from_input(permute(inputs.to(product_dtype(inputs)), order))
         weight, bias = self.from_state.weight, self.from_state.bias
         given = None if update is None else update[order, None]
-        return _Recurrence.apply(driven, weight, bias, given, sizes.tolist()).index_select(0, slots)
+        return permute(_Recurrence.apply(driven, weight, bias, given, sizes.tolist()), slots)
 
     def as_onnx(
         self, inputs: Tensor, clicks: Clicks, steps: Tensor, update: Tensor | None
@@ -87,22 +88,24 @@ class _Recurrence(torch.autograd.Function):
         sizes: list[int],
     ) -> Tensor:
         d = weight.size(1)
-        gates, echoes = driven.clone(), torch.empty_like(driven)
-        states = driven.new_empty(len(driven), d)
+        gates = driven.to(weight.dtype, copy=True)
+        echoes, states = torch.empty_like(gates), gates.new_empty(len(gates), d)
+        times_weight = Multiplier(weight.T, driven.dtype)
         update = gates[:, 2 * d :] if given is None else given
         parts = [echoes, echoes[:, :d], echoes[:, d:], gates[:, :d], gates[:, d:]]
         parts += [gates[:, d : 2 * d], update, states]
-        state, previous = driven.new_zeros(sizes[0], d), []
+        state, previous = gates.new_zeros(sizes[0], d), []
         for echo, to_candidate, to_gates, candidate, both_gates, reset, share, result in zip(
             *(part.split(sizes) for part in parts), strict=True
         ):
             state = state[: len(echo)]
             previous.append(state)
-            torch.addmm(bias, state, weight.T, out=echo)
+            times_weight.add(bias, state, out=echo)
             both_gates.add_(to_gates).sigmoid_()
-            candidate.addcmul_(reset, to_candidate).tanh_()
+            # This is tanh, for which PyTorch's float32 kernel takes five times as long.
+            candidate.addcmul_(reset, to_candidate).mul_(2).sigmoid_().mul_(2).sub_(1)
             state = torch.lerp(state, candidate, share, out=result)
-        ctx.sizes, ctx.is_given, ctx.dtype = sizes, given is not None, product_dtype(driven)
+        ctx.sizes, ctx.is_given, ctx.dtype = sizes, given is not None, driven.dtype
         ctx.save_for_backward(weight, torch.cat(previous), gates, echoes[:, :d], update)
         return states
 
@@ -120,15 +123,17 @@ class _Recurrence(torch.autograd.Function):
         to_states = gradients[0].clone(memory_format=torch.contiguous_format)
         to_echoes = torch.stack(slopes, 1)
         steps = [part.split(ctx.sizes) for part in (to_states, to_echoes, kept)]
+        times_weight = Multiplier(weight, ctx.dtype)
         for step in reversed(range(len(ctx.sizes))):
             to_state, to_echo, keep = (part[step] for part in steps)
             to_echo.mul_(to_state[:, None])
             if step:
                 to_earlier = steps[0][step - 1][: len(to_state)]
-                to_earlier.addcmul_(to_state, keep).addmm_(to_echo.flatten(1), weight)
+                to_earlier.addcmul_(to_state, keep)
+                times_weight.add(to_earlier, to_echo.flatten(1), out=to_earlier)
 
-        to_echoes = to_echoes.flatten(1)
-        to_driven = torch.cat([to_states * by_candidate, to_echoes[:, d:]], 1)
+        to_echoes = to_echoes.flatten(1).to(ctx.dtype)
+        to_driven = torch.cat([(to_states * by_candidate).to(ctx.dtype), to_echoes[:, d:]], 1)
         to_given = (to_states * change).sum(1, keepdim=True) if ctx.is_given else None
         to_weight = for_product(to_echoes, ctx.dtype).T @ for_product(previous, ctx.dtype)
         return to_driven, to_weight, to_echoes.sum(0), to_given, None

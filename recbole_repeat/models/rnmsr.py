@@ -20,15 +20,17 @@ from recbole_repeat.data.collation import (
 )
 from recbole_repeat.models.base import SessionModel
 from recbole_repeat.models.head import IMPOSSIBLE, Excluded
-from recbole_repeat.models.precision import Linear, full_precision
+from recbole_repeat.models.precision import Linear, full_precision, product_dtype
 from recbole_repeat.models.segments import (
     attend,
     degrees,
     edge_cosines,
     group_sum,
     neighbour_mean,
+    permute,
     session_log_softmax,
     session_logsumexp,
+    session_sum,
     spread,
 )
 from recbole_repeat.settings.groups import ModelSettings
@@ -61,8 +63,8 @@ class ItemRepresentation(nn.Module):
         left, right = neighbour_mean(h, edges), neighbour_mean(h, edges.reversed())
         h_N = torch.tanh(self.W_s(h) + self.W_N(torch.cat([left, right], 1)))
         n_left, n_right = (degrees(side, h.size(0))[:, None] for side in (edges, edges.reversed()))
-        h_all = (n_left * left + n_right * right + h) / (n_left + n_right + 1)
-        return h_N + h_all + h
+        share = 1 / (n_left + n_right + 1).to(h.dtype)  # of each vector in the mean of all
+        return (h * (1 + share)).addcmul(left, n_left * share).addcmul(right, n_right * share) + h_N
 
 
 class RepeatModule(nn.Module):
@@ -135,45 +137,48 @@ class RNMSR(SessionModel):
         self.explore = ExploreModule(d)
         self.discriminate = DiscriminateModule(d, variant not in ("no-RBP-d", "no-RBP"))
 
-    def forward(self, clicks: Clicks) -> tuple[Tensor, Tensor, Tensor, Excluded]:
-        """The parts of eq. 18, with probabilities as logarithms.
+    def forward(self, clicks: Clicks) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """What the repeat and explore modules read, and how much each counts.
 
-        They are P(r) P(click | r) [N], P(e) [B], the explore vector [B, d], and the items
-        already seen, which eq. 14 keeps from it.
+        They are h' [N, d], the pattern's embedding [B, d], log P(r) [B] and log P(e) [B].
         """
         h = self.embed(clicks.items)  # eq. 4
         u = self.pattern_embedding((repeat_patterns(clicks)[:, None] > self.patterns).sum(1))
         h_graph = h if self.representation is None else self.representation(h, clicks)
-
-        seen = Excluded(*distinct_items(clicks)[:2])
+        h_graph = h_graph.to(product_dtype(h))  # once, for the three modules' products
         gate = self.discriminate(h, h_graph, u, clicks)
-        # A session that has seen the whole catalogue can only repeat.
-        seen_counts = group_sum(torch.ones_like(seen.rows), seen.rows, gate.size(0))
-        gate[:, 1].masked_fill_(seen_counts == self.n_items - 1, IMPOSSIBLE)
+        if self.n_items - 1 <= self.max_seq_length:
+            # A session that has seen the whole catalogue can only repeat.
+            rows = distinct_items(clicks)[0]
+            seen_counts = group_sum(torch.ones_like(rows), rows, gate.size(0))
+            gate[:, 1].masked_fill_(seen_counts == self.n_items - 1, IMPOSSIBLE)
         log_repeat, log_explore = gate.log_softmax(1).unbind(1)
-
-        log_clicks = spread(log_repeat, clicks) + self.repeat(h_graph, self.P, u, clicks)
-        return log_clicks, log_explore, self.explore(h_graph, self.P, clicks), seen
+        return h_graph, u, log_repeat, log_explore
 
     @torch.no_grad()
     def log_probabilities(self, clicks: Clicks) -> Tensor:
         """Eq. 18. An item is either seen or new, so only one of the two terms is not zero."""
-        log_clicks, log_explore, s_e, seen = self(clicks)
-        scores = self.head.log_probabilities(s_e, seen).add_(log_explore[:, None])
+        h_graph, u, log_repeat, log_explore = self(clicks)
         rows, items, pair_of_click = distinct_items(clicks)
+        s_e = self.explore(h_graph, self.P, clicks)
+        scores = self.head.log_probabilities(s_e, Excluded(rows, items)).add_(log_explore[:, None])
+        log_clicks = spread(log_repeat, clicks) + self.repeat(h_graph, self.P, u, clicks)
         scores[rows, items] = group_sum(log_clicks.exp(), pair_of_click, rows.size(0)).log()
         return scores
 
     def losses(self, clicks: Clicks, targets: Tensor) -> Tensor:
-        """Eq. 19. Only the rows whose target is new need the softmax over the catalogue."""
-        log_clicks, log_explore, s_e, seen = self(clicks)
+        """Eq. 19. A target is either a repeat or new, so each row runs only one of the modules."""
+        h_graph, u, log_repeat, log_explore = self(clicks)
         is_target = clicks.items == spread(targets, clicks)
-        repeat_losses = -session_logsumexp(log_clicks.where(is_target, IMPOSSIBLE), clicks)
+        is_repeat = session_sum(is_target.int(), clicks) > 0
+        [old], [new] = is_repeat.nonzero(as_tuple=True), (~is_repeat).nonzero(as_tuple=True)
+        (repeats, of_old), (explores, of_new) = clicks.select(old), clicks.select(new)
+        h_graph = permute(h_graph, torch.cat([of_old, of_new]))
+        h_old, h_new = h_graph.split([len(of_old), len(of_new)])
 
-        is_new = torch.ones_like(targets, dtype=torch.bool)
-        is_new[clicks.session[is_target]] = False
-        [new] = is_new.nonzero(as_tuple=True)
-        explore_losses = self.head.losses(
-            s_e.index_select(0, new), targets[new], seen.among(is_new)
-        )
-        return repeat_losses.index_put((new,), explore_losses - log_explore[new])
+        log_clicks = self.repeat(h_old, self.P, u.index_select(0, old), repeats)
+        log_old = session_logsumexp(log_clicks.where(is_target[of_old], IMPOSSIBLE), repeats)
+        s_e = self.explore(h_new, self.P, explores)
+        log_new = -self.head.losses(s_e, targets[new], Excluded(*distinct_items(explores)[:2]))
+        log_modules = group_sum(torch.cat([log_old, log_new]), torch.cat([old, new]), len(targets))
+        return -log_repeat.where(is_repeat, log_explore) - log_modules

@@ -5,6 +5,7 @@ Sizes are read with `size(0)`, since `len` would fix them in an ONNX export.
 """
 
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,11 +27,37 @@ def last(values: Tensor, clicks: Clicks) -> Tensor:
     return values.index_select(0, clicks.starts + clicks.lengths - 1)
 
 
+def permute(values: Tensor, order: Tensor) -> Tensor:
+    """`values[order]`, where `order` names each row once."""
+    return _Permute.apply(values, order)
+
+
+def inverse(order: Tensor) -> Tensor:
+    """The order that undoes this one."""
+    return torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
+
+
+class _Permute(torch.autograd.Function):
+    """With no row taken twice, the gradient is a lookup too, and needs no sort and no sum."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, order: Tensor) -> Tensor:
+        ctx.save_for_backward(order)
+        return values.index_select(0, order)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return gradients[0].index_select(0, inverse(*ctx.saved_tensors)), None
+
+
 def group_sum(values: Tensor, groups: Tensor, count: int) -> Tensor:
     """Add up the values of each of `count` groups. [N, ...], [N] -> [count, ...]"""
-    # Not index_add: ONNX Runtime runs its counterpart on several threads, which loses terms.
+    sums = values.new_zeros(count, *values.shape[1:])
+    if not torch.compiler.is_exporting():
+        return sums.index_add_(0, groups, values)
+    # ONNX Runtime runs the counterpart of index_add on several threads, which loses terms.
     index = groups.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-    return values.new_zeros(count, *values.shape[1:]).scatter_add_(0, index, values)
+    return sums.scatter_add_(0, index, values)
 
 
 def session_sum(values: Tensor, clicks: Clicks) -> Tensor:

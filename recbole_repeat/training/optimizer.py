@@ -38,9 +38,9 @@ class SparseAdamW(torch.optim.AdamW):
         moment = beta**elapsed * state["second_moment"][rows] + (1 - beta) * squares
         state["second_moment"][rows] = moment
         sizes = rate / ((moment / (1 - beta**step)).sqrt() + group["eps"])
-        kept = (1 - rate * group["weight_decay"]) ** elapsed
-        updated = table.index_select(0, rows).mul_(kept[:, None])
-        table.index_copy_(0, rows, updated.addcmul_(values, sizes[:, None], value=-1))
+        decays = 1 - (1 - rate * group["weight_decay"]) ** elapsed
+        falls = table.index_select(0, rows).mul_(decays[:, None]).addcmul_(values, sizes[:, None])
+        table.index_add_(0, rows, falls.neg_())
 
 
 def clip_gradients(parameters: list[Tensor], max_norm: float, norm_type: float) -> None:

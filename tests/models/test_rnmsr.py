@@ -48,8 +48,9 @@ def test_the_pattern_reaches_only_the_modules_that_keep_it(variant, moves_gate, 
     model = make_model("RNMSR", variant=variant)
 
     def gate_and_repeat():
-        log_clicks, log_explore, _, _ = model(model.pack(make_batch([[1, 2, 3, 1]])))
-        return log_explore, log_clicks.softmax(0)
+        clicks = model.pack(make_batch([[1, 2, 3, 1]]))
+        h_graph, u, _, log_explore = model(clicks)
+        return log_explore, model.repeat(h_graph, model.P, u, clicks)
 
     before = gate_and_repeat()
     torch.nn.init.normal_(model.pattern_embedding.weight)
