@@ -38,13 +38,14 @@ _train_a_little: Callable[[], int]  # set in each worker; returns how many examp
 def start_ours(folder: Path, model: str, options: dict[str, Any]) -> None:
     global _train_a_little
     from recbole_repeat.host.config import IsolatedConfig
-    from recbole_repeat.training.fitting import Fitting
+    from recbole_repeat.training.fitting import Fitting, examples_of
     from recbole_repeat.training.plan import Plan, model_class
 
     dataset = read_dataset(folder)
     plan = Plan.resolve(model, dataset.name, options | {"train_batch_size": BATCH_SIZE})
     config = IsolatedConfig(model_class(model), plan.settings)
-    trainer, loader = Fitting(config, dataset).start(config, [dataset.train, dataset.valid])
+    examples = examples_of(dataset, [dataset.train, dataset.valid], config)
+    trainer, loader = Fitting(config).start(config, examples)
     batches = (batch for epoch in count() for batch in loader.epoch(epoch))
 
     def train_a_little() -> int:

@@ -29,9 +29,9 @@ def register() -> None:
     """
     from recbole_repeat.host.registration import register_models
     from recbole_repeat.models import MODELS
-    from recbole_repeat.training.trainer import SessionTrainer
+    from recbole_repeat.training.fitting import SelfContainedTrainer
 
-    register_models(MODELS, SessionTrainer)
+    register_models(MODELS, SelfContainedTrainer)
 
 
 def run(model: str | None = None, dataset: str | None = None, **settings: Any) -> dict[str, Any]:

@@ -49,6 +49,13 @@ def make_model(name, items=ITEMS, sessions=(), **settings):
     return config.model_class(config, replace(examples, width=width)).eval()
 
 
+def stir_blender(model):
+    """Give a RepeatBlend corrections that matter."""
+    torch.nn.init.normal_(model.blender.layers[-1].weight)
+    model.blender.is_fitted.fill_(True)
+    return model
+
+
 def make_examples(sessions, items=ITEMS):
     """Every prefix of every session, with its next click."""
     rows = [(n, s[:end], s[end]) for n, s in enumerate(sessions) for end in range(1, len(s))]
@@ -84,6 +91,26 @@ def write_small_dataset(name="small", items=ITEMS, test_seed=2):
     counts_and_seeds = {"train": (60, 0), "valid": (10, 1), "test": (10, test_seed)}
     splits = {split: random_sessions(*how, items) for split, how in counts_and_seeds.items()}
     write_dataset(name, **splits)
+
+
+def routes(count, seed):
+    """Sessions that mostly follow a fixed route, which counts show long before embeddings do."""
+    draw = random.Random(seed)
+
+    def route():
+        session = [draw.randrange(40)]
+        for _ in range(5):
+            session.append(
+                (session[-1] * 7 + 1) % 40 if draw.random() < 0.8 else draw.randrange(40)
+            )
+        return session
+
+    return [route() for _ in range(count)]
+
+
+def write_routes(name="routes", **splits):
+    usual = {"train": routes(600, 0), "valid": routes(70, 1), "test": routes(30, 2)}
+    write_dataset(name, **usual | splits)
 
 
 def quick_run(model="RNMSR", dataset="small", **settings):

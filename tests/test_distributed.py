@@ -31,6 +31,7 @@ from tests.support import (
     quick_run,
     random_sessions,
     write_dataset,
+    write_routes,
     write_small_dataset,
 )
 
@@ -47,6 +48,7 @@ RUNS = {
     "stopped": SCORED | {"epochs": 20, "stopping_step": 1, "learning_rate": 0.03},
     "uneven": SCORED | {"fit": "all", "train_batch_size": 99, "eval_batch_size": 9},
     "one_row": SCORED | {"dataset": "one_row"},
+    "blended": SCORED | {"model": "RepeatBlend", "dataset": "routes", "train_batch_size": 2048},
 }
 SAMPLED = {"epochs": 4, "fit": "all", "train_batch_size": 128, "sample_size": 4, "use_gpu": False}
 REFUSED = {
@@ -60,6 +62,7 @@ REFUSED = {
 def write_datasets(seed=0):
     write_small_dataset(items=30)
     write_small_dataset("unequal", test_seed=seed)
+    write_routes()
     write_dataset("one_row", train=random_sessions(20, items=30), valid=[[1, 2]], test=[[2, 3]])
 
 
@@ -180,11 +183,12 @@ def test_a_run_gives_the_figures_and_predictions_of_one_process(name, site, seen
 
 
 def test_the_runs_reach_the_cases_that_they_are_named_for(seen):
-    stopped, uneven, one_row = (seen[0][name] for name in RUNS)
+    stopped, uneven, one_row, blended = (seen[0][name] for name in RUNS)
     assert len(stopped["valid_history"]) == stopped["epochs"] + 2 < 20
     assert uneven["test"]["examples"] > 9
     assert uneven["test"]["examples"] % 18
     assert one_row["test"]["examples"] == 1
+    assert blended["test"]["mrr@20"] > 2 * blended["valid"]["mrr@20"]
 
 
 def test_only_the_first_process_writes(site, seen):

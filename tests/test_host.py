@@ -36,8 +36,8 @@ def write(name, text):
     Path("dataset/shop", name).write_text(text)
 
 
-def write_cycles():
-    clicks = [f"u{user}\ti{(user + n) % 30}\t{n}\n" for user in range(90) for n in range(8)]
+def write_cycles(users=90):
+    clicks = [f"u{user}\ti{(user + n) % 30}\t{n}\n" for user in range(users) for n in range(8)]
     write("shop.inter", CLICKS + "".join(clicks))
 
 
@@ -56,7 +56,7 @@ def test_run_recbole_trains_rnmsr_on_ml_100k():
 def test_recbole_finds_each_model_with_its_trainer_and_defaults(name):
     config = Config(name, "diginetica", config_dict={"recipe": "paper"})
     assert get_model(name) is MODELS[name]
-    assert get_trainer(config["MODEL_TYPE"], name) is SessionTrainer
+    assert issubclass(get_trainer(config["MODEL_TYPE"], name), SessionTrainer)
     assert (config["train_batch_size"], config["score"], config["topk"]) == (100, "dot", [20])
 
 
@@ -82,6 +82,15 @@ def test_a_checkpoint_of_run_recbole_loads_again(mode):
     config, model, _, _, _, test = load_data_and_model(checkpoint)
     again = SessionTrainer(config, model).evaluate(test, load_best_model=False)
     assert again["mrr@20"] == pytest.approx(result["test_result"]["mrr@20"], abs=0.1)
+
+
+def test_run_recbole_fits_the_blender_of_repeatblend():
+    from recbole.quick_start import load_data_and_model, run_recbole
+
+    write_cycles(users=600)
+    result = run_recbole("RepeatBlend", "shop", config_dict=QUICK | CLICK_COLUMNS)
+    assert result["test_result"]["mrr@20"] > 0.25  # one epoch leaves the base at chance, 0.12
+    assert load_data_and_model(next(Path("saved").glob("*.pth")))[1].blender.is_fitted
 
 
 @pytest.mark.parametrize("name", ["GCEGNN", "STAN"])

@@ -12,7 +12,7 @@ import pytest
 import recbole_repeat
 from recbole_repeat import InputError
 from recbole_repeat.training.trainer import SessionTrainer
-from tests.support import quick_run, write_small_dataset
+from tests.support import quick_run, write_routes, write_small_dataset
 
 RUN_PY = Path(__file__).parents[1] / "run.py"
 SETTINGS = {"epochs": 4, "train_batch_size": 128, "sample_size": 4}  # three steps an epoch
@@ -53,6 +53,17 @@ def test_after_ctrl_c_a_run_ends_as_an_unbroken_one(fit, step, monkeypatch):
     break_run(monkeypatch, SessionTrainer, "step", step, KeyboardInterrupt(), fit=fit)
     resumed = quick_run(output="run", resume=True, fit=fit, **SETTINGS)
     assert outcome(resumed) == outcome(quick_run(fit=fit, **SETTINGS))
+
+
+@pytest.mark.parametrize("fit", ["all", "validate", "refit"])
+@pytest.mark.parametrize("step", [4, 5, 8])  # in the rehearsal, just after it, and later
+def test_repeatblend_resumes_in_either_of_its_trainings(fit, step, monkeypatch):
+    write_routes()
+    settings = {"model": "RepeatBlend", "dataset": "routes", "fit": fit, "epochs": 2}
+    settings |= {"train_batch_size": 2048}  # two steps an epoch
+    break_run(monkeypatch, SessionTrainer, "step", step, KeyboardInterrupt(), **settings)
+    resumed = recbole_repeat.run(output="run", resume=True)
+    assert outcome(resumed) == outcome(quick_run(**SETTINGS | settings))
 
 
 @pytest.mark.parametrize("write", range(4, 11))  # two states, the model's four files, the result

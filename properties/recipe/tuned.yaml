@@ -15,5 +15,5 @@ dropout_prob: 0.25
 enable_amp: true
 
 datasets:  # chosen on validation with RNMSR, and shared by every model
-  diginetica: {label_smoothing: 0.1}
+  diginetica: {label_smoothing: 0.1, train_batch_size: 1024, learning_rate: 0.008, sample_size: 2048}
   yoochoose1_64: {weight_decay: 0.15}

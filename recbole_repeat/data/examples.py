@@ -1,7 +1,7 @@
 """Examples in flat arrays, so that memory follows the clicks and not the longest session."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -54,7 +54,7 @@ class Examples:
         """Without `sessions`, each row is a session of its own."""
         is_click = torch.arange(lists.size(1), device=lists.device) < lengths[:, None]
         offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-        sessions = torch.arange(len(lists)) if sessions is None else sessions
+        sessions = torch.arange(len(lists), device=lists.device) if sessions is None else sessions
         return cls(lists[is_click], offsets, targets, sessions, item_num, lists.size(1))
 
     @classmethod
@@ -77,14 +77,35 @@ class Examples:
         is_click = places < ends[:, None]
         return (self.clicks.take(places * is_click) * is_click).long(), lengths
 
-    def whole_sessions(self) -> Clicks:
-        """Each session once, oldest first, on the CPU: its shortest prefix, then its targets."""
-        offsets, targets = self.offsets.cpu(), self.targets.cpu()
+    def select(self, rows: Tensor) -> Self:
+        lengths = self.offsets.diff()[rows]
+        owners, places = unroll(lengths)
+        return replace(
+            self,
+            clicks=self.clicks[self.offsets[rows][owners] + places],
+            offsets=torch.cat([lengths.new_zeros(1), lengths.cumsum(0)]),
+            targets=self.targets[rows],
+            sessions=self.sessions[rows],
+        )
+
+    def session_numbers(self) -> Tensor:
+        """Each row's session, on the CPU, counted from the one that ended first."""
         ids, session = self.sessions.cpu().unique(return_inverse=True)
         last_rows = torch.zeros_like(ids).scatter_reduce_(
             0, session, torch.arange(len(self)), "amax"
         )
-        session = last_rows.argsort().argsort()[session]
+        return last_rows.argsort().argsort()[session]
+
+    def hold_out(self) -> tuple[Self, Self]:
+        """The older sessions, and the latest tenth, which is empty if there are under ten."""
+        session = self.session_numbers().to(self.targets.device)
+        count = len(session.unique())
+        is_older = session < count - count // 10
+        return self.select(is_older.nonzero()[:, 0]), self.select((~is_older).nonzero()[:, 0])
+
+    def whole_sessions(self) -> Clicks:
+        """Each session once, oldest first, on the CPU: its shortest prefix, then its targets."""
+        offsets, targets, session = self.offsets.cpu(), self.targets.cpu(), self.session_numbers()
         rows = offsets.diff().argsort(stable=True)
         rows = rows[session[rows].argsort(stable=True)]
 

@@ -38,7 +38,8 @@ def as_examples(dataset: Any, config: Config) -> Examples:
     if dataset.time_field in table:
         table = table[table[dataset.time_field].argsort(stable=True)]
     lists, lengths, targets = (table[name].to(config["device"]) for name in field_names(config))
-    return Examples.from_padded(lists, lengths, targets, dataset.item_num, table[dataset.uid_field])
+    sessions = table[dataset.uid_field].to(config["device"])
+    return Examples.from_padded(lists, lengths, targets, dataset.item_num, sessions)
 
 
 class TrainingLoader:

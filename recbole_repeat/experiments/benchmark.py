@@ -33,6 +33,7 @@ class DatasetOutcomes:
     name: str
     yardstick: Yardstick | None = None
     absence: str = ""  # why there is none
+    reference: str = ""  # as the study names it
     outcomes: list[Outcome] = field(default_factory=list)
 
 
@@ -54,6 +55,7 @@ class Benchmark:
             models=take_either(options, "models", "model"),
             seeds=take_either(options, "seeds", "seed"),
         )
+        whole.check_reference(options)
         self.report_only = own.report_only
         models = {entry.model for entry in self.study.models}
         left_out = [entry for entry in whole.models if entry.model not in models]
@@ -85,7 +87,7 @@ class Benchmark:
             if name in self.study.datasets:
                 raise
             return DatasetOutcomes(name, absence=str(error))
-        return DatasetOutcomes(name)
+        return DatasetOutcomes(name, reference=self.study.reference)
 
     def _run_on(self, gathered: DatasetOutcomes, cells: list[Cell]) -> Iterator[Outcome]:
         store = RunStore(self.output, load_dataset(cells[0].plan))

@@ -85,6 +85,7 @@ class Study(Strict):
     optional_datasets: Names = []  # left out, with no error, where their files are not at hand
     seeds: Seeds = []
     settings: dict[str, Any] = {}
+    reference: str = ""  # the row that the others are compared with, if not the best baseline
     models: Annotated[
         list[Annotated[Entry, BeforeValidator(as_entry)]], BeforeValidator(as_names)
     ] = Field(default_factory=list)
@@ -134,6 +135,11 @@ class Study(Strict):
     @property
     def all_datasets(self) -> list[str]:
         return [*dict.fromkeys([*self.datasets, *self.optional_datasets])]
+
+    def check_reference(self, options: Mapping[str, Any]) -> None:
+        names = (next(entry.rows([], options)).name for entry in self.models)
+        if self.reference and self.reference not in (known := list(names)):
+            raise unknown_name("reference", self.reference, known)
 
     def rows(self, options: Mapping[str, Any]) -> list[Row]:
         if not self.all_datasets or not self.models:

@@ -78,11 +78,13 @@ class Summary:
 
 
 def summarise(dataset: DatasetOutcomes) -> list[Summary]:
-    """A variant is compared with its full model, and any other row with the best baseline."""
+    """A variant meets its full model, and any other row the reference or the best baseline."""
     by_row = groupby(dataset.outcomes, lambda outcome: outcome.cell.row)
     summaries = [Summary(row, list(outcomes)) for row, outcomes in by_row]
     measured = {summary.row.name: summary for summary in summaries if summary.runs}
     baselines = [each for each in measured.values() if not (each.is_ours or each.row.parent)]
+    if dataset.reference in measured:
+        baselines = [measured[dataset.reference]]
     pairs = []
     for key in HEADLINES:
         best = max(baselines, key=lambda baseline: baseline.mean(key), default=None)

@@ -12,10 +12,11 @@ from recbole_repeat.models.baselines.item_knn import ItemKNN
 from recbole_repeat.models.baselines.popularity import Pop, SPop
 from recbole_repeat.models.baselines.stan import STAN
 from recbole_repeat.models.pen4rec import PEN4Rec
+from recbole_repeat.models.repeat_blend import RepeatBlend
 from recbole_repeat.models.rnmsr import RNMSR
 
-OUR_MODELS = ("RNMSR", "PEN4Rec")  # every other model is a baseline
+OUR_MODELS = ("RNMSR", "PEN4Rec", "RepeatBlend")  # every other model is a baseline
 MODELS: dict[str, type[ClickModel]] = {
     model.__name__: model
-    for model in [RNMSR, PEN4Rec, Pop, SPop, ItemKNN, STAN, BPR, FPMC, CSRM, GCEGNN]
+    for model in [RNMSR, PEN4Rec, RepeatBlend, Pop, SPop, ItemKNN, STAN, BPR, FPMC, CSRM, GCEGNN]
 }

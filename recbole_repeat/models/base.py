@@ -23,6 +23,7 @@ class ClickModel(SequentialRecommender):
     input_type = InputType.POINTWISE
     Settings: ClassVar[type[kinds.Settings]] = kinds.Settings
     recipes: ClassVar[tuple[str, ...]] = ("tuned", "paper")  # the default comes first
+    is_exportable: ClassVar[bool] = False  # to ONNX
 
     @classmethod
     def own_settings(cls, defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class ScoringHead(nn.Module):
         return self.normalise(self.item_embedding(items))
 
     def normalise(self, vectors: Tensor) -> Tensor:
-        return _UnitLength.apply(vectors) if self.settings.score == "cosine" else vectors
+        return unit_length(vectors) if self.settings.score == "cosine" else vectors
 
     def queries(self, sessions: Tensor) -> Tensor:
         """Session vectors, made such that a dot product with `embed` gives the logit."""
@@ -94,15 +94,16 @@ class ScoringHead(nn.Module):
         pair_rows = torch.cat([torch.arange(len(targets), device=targets.device), rows])
         pair_columns = torch.cat([torch.searchsorted(candidates, targets), columns])
         products = queries.index_select(0, pair_rows) * self.embed(candidates[pair_columns])
-        pair_logits = products.sum(1) + offsets[pair_columns]
-        target_logits, excluded_logits = pair_logits.split([len(targets), len(rows)])
+        target_logits, excluded_logits = products.sum(1).split([len(targets), len(rows)])
+        # A drawn item stands for many, but a row's target is always there and stands for itself.
+        others = log_partition(queries, blocks, offsets, pair_rows, pair_columns)
 
         # Smoothing needs the mean logit, which is linear and so needs no [B, C] matrix.
-        logit_sums = (queries * sum(block.sum(0) for block in blocks)).sum(1) + offsets.sum()
+        logit_sums = (queries * sum(block.sum(0) for block in blocks)).sum(1)
         allowed = len(candidates) - torch.bincount(rows, minlength=len(targets))
         mean_logits = logit_sums.index_add(0, rows, -excluded_logits) / allowed
         wanted = torch.lerp(target_logits, mean_logits, self.settings.label_smoothing)
-        return log_partition(queries, blocks, offsets, rows, columns) - wanted
+        return torch.logaddexp(target_logits, others) - wanted
 
     def candidates(self, targets: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The softmax's items in rising order, what their logits get added, and their vectors."""
@@ -187,6 +188,10 @@ class _LogPartition(torch.autograd.Function):
         weights = (gradients[0] / totals)[:, None]
         to_vectors = powers.T @ (weights * queries).to(powers.dtype)
         return weights * (powers @ vectors), to_vectors, None, None, None
+
+
+def unit_length(vectors: Tensor) -> Tensor:
+    return _UnitLength.apply(vectors)
 
 
 class _UnitLength(torch.autograd.Function):

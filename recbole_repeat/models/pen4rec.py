@@ -131,6 +131,7 @@ class PEN4Rec(SessionModel):
     """Eq. 10 and 11 are the scoring head's."""
 
     Settings = PEN4RecSettings
+    is_exportable = True
 
     def build(self, settings: PEN4RecSettings) -> None:
         d, k, variant = settings.embedding_size, settings.k, settings.variant

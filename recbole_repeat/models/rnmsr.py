@@ -5,7 +5,7 @@ Recommendation". Names follow its equations; `docs/rnmsr.md` says how unclear on
 Shapes: B sessions hold N clicks in all; vectors have d dimensions.
 """
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -123,7 +123,8 @@ class DiscriminateModule(nn.Module):
 
 
 class RNMSR(SessionModel):
-    Settings = RNMSRSettings
+    Settings: ClassVar[type[RNMSRSettings]] = RNMSRSettings
+    is_exportable = True
     patterns: Tensor
 
     def build(self, settings: RNMSRSettings) -> None:

@@ -4,8 +4,6 @@ import numpy as np
 import torch
 
 from dataset_atomic import InputError
-from recbole_repeat.models.pen4rec import PEN4Rec
-from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.serving.export import Exported, to_onnx
 from recbole_repeat.serving.extras import require_extra
 from recbole_repeat.serving.stored_run import StoredRun
@@ -18,7 +16,7 @@ class CompiledModel:
         require_extra("export", "onnx", "onnxscript", "onnxruntime")
         import onnxruntime
 
-        if not isinstance(run.model, RNMSR | PEN4Rec):
+        if not run.model.is_exportable:
             raise InputError(f"compile needs RNMSR or PEN4Rec, and this is {run.plan.model}")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()

@@ -12,8 +12,7 @@ from torch import Tensor, nn
 
 from dataset_atomic import InputError
 from recbole_repeat.data.collation import Clicks
-from recbole_repeat.models.pen4rec import PEN4Rec
-from recbole_repeat.models.rnmsr import RNMSR
+from recbole_repeat.models.base import ClickModel
 from recbole_repeat.serving.extras import require_extra
 from recbole_repeat.serving.stored_run import StoredRun
 from recbole_repeat.settings.kinds import bad_value
@@ -28,7 +27,7 @@ LARGEST_WEIGHTS = 2 * 10**9  # bytes; one ONNX file holds 2 GiB
 class Exported(nn.Module):
     """Takes item indices [B, L], oldest first, and passes over any that is not an item's."""
 
-    def __init__(self, model: RNMSR | PEN4Rec, click_counts: Tensor, top: int) -> None:
+    def __init__(self, model: ClickModel, click_counts: Tensor, top: int) -> None:
         super().__init__()
         self.model, self.top = model, min(top, model.n_items - 1)
         self.click_counts = nn.Buffer(click_counts.float())
@@ -54,7 +53,7 @@ def export(run: Path, output: Path, top: int = 20) -> Path:
         raise bad_value("output", "an .onnx file in a folder that exists", str(output))
     stored = StoredRun.load(run)
     model = stored.model
-    if not isinstance(model, RNMSR | PEN4Rec):
+    if not model.is_exportable:
         raise InputError(f"only RNMSR and PEN4Rec can be exported, and this is {stored.plan.model}")
     if sum(tensor.nbytes for tensor in model.state_dict().values()) > LARGEST_WEIGHTS:
         raise InputError("the model is larger than the 2 GB that one ONNX file can hold")

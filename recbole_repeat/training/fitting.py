@@ -7,10 +7,13 @@ from typing import Any
 
 from recbole.config import Config
 from recbole.utils import init_seed
+from torch import Tensor
 
 from dataset_atomic import Dataset, InputError, Split
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import EvaluationLoader, TrainingLoader
+from recbole_repeat.models.repeat_blend import RepeatBlend
+from recbole_repeat.training.blending import fit_blender
 from recbole_repeat.training.distributed import ALONE, Team
 from recbole_repeat.training.trainer import SessionTrainer
 
@@ -26,31 +29,38 @@ class Progress:
     # These two are set when validation is over.
     valid: dict[str, float] | None = None
     scheduled_epochs: int | None = None
+    blender: dict[str, Tensor] | None = None  # RepeatBlend's, once its rehearsal is over
 
 
 @dataclass
 class Fitting:
     config: Config
-    dataset: Dataset
     progress: Progress = field(default_factory=Progress)
     save: Callable[[Progress], None] = lambda _: None
     team: Team = ALONE
 
-    def run(self) -> tuple[SessionTrainer, dict[str, Any]]:
+    def run(self, dataset: Dataset) -> tuple[SessionTrainer, dict[str, Any]]:
         """The trainer with the final model, and what `result.json` says of its training."""
-        config, progress = self.config, self.progress
-        train, valid = self.dataset.train, self.dataset.valid
-        if config["fit"] == "validate" and not len(valid.targets):
-            raise InputError(f"{self.dataset.name} has no validation examples: use --fit=all")
-        if config["fit"] != "all" and len(valid.targets) and progress.valid is None:
-            trainer, loader = self.start(config, [train])
-            self.fit_with_validation(trainer, loader)
-        if config["fit"] != "validate":
+        config, train, valid = self.config, dataset.train, dataset.valid
+
+        def examples(*splits: Split) -> Examples:
+            return examples_of(dataset, list(splits), config)
+
+        has_valid, is_final = len(valid.targets) > 0, config["fit"] != "validate"
+        if not (has_valid or is_final):
+            raise InputError(f"{dataset.name} has no validation examples: use --fit=all")
+        if config.model_class is RepeatBlend and self.progress.blender is None:
+            self.rehearse(examples(train), examples(valid) if has_valid and is_final else None)
+        progress = self.progress
+        if config["fit"] != "all" and has_valid and progress.valid is None:
+            trainer, loader = self.start(config, examples(train))
+            self.fit_with_validation(trainer, loader, examples(valid))
+        if is_final:
             if progress.scheduled_epochs:
                 # The refit replays the schedule that validation scored, up to its best epoch.
                 config = deepcopy(config)
                 config["epochs"], config["min_steps"] = progress.scheduled_epochs, 0
-            trainer, loader = self.start(config, [train, valid])
+            trainer, loader = self.start(config, examples(train, valid))
             self.fit(trainer, loader, stop_after=progress.best_epoch)
         return trainer, {
             "epochs": progress.best_epoch or trainer.epochs,
@@ -60,16 +70,33 @@ class Fitting:
             "valid_history": progress.valid_history,
         }
 
-    def start(self, config: Config, splits: list[Split]) -> tuple[SessionTrainer, TrainingLoader]:
-        examples = examples_of(self.dataset, splits, config)
+    def rehearse(self, train: Examples, valid: Examples | None) -> None:
+        """Train RepeatBlend's base without the newest sessions, and fit its blender on those.
+
+        They are `valid`, and then this is also the first half of a refit, or else part of `train`.
+        """
+        older, newest = train.hold_out() if valid is None else (train, valid)
+        trainer, loader = self.start(self.config, older)
+        if self.config["fit"] != "all" and len(newest):
+            self.fit_with_validation(trainer, loader, newest)
+        else:
+            self.fit(trainer, loader)
+        if valid is None:
+            self.progress = Progress()
+        arguments = trainer.model, newest, self.config, trainer.enable_amp
+        self.progress.blender = self.team.lead(fit_blender, *arguments)
+
+    def start(self, config: Config, examples: Examples) -> tuple[SessionTrainer, TrainingLoader]:
         init_seed(config["seed"], config["reproducibility"])
         model = config.model_class(config, examples).to(config["device"])
+        if self.progress.blender:
+            model.blender.load_state_dict(self.progress.blender)
         return SessionTrainer(config, model, self.team), TrainingLoader(examples, config)
 
     def fit(self, trainer: SessionTrainer, loader: TrainingLoader, **options: Any) -> None:
         def save(epoch: int) -> None:
             self.progress.trainer = trainer.state(epoch) if epoch else None
-            if epoch or self.progress.valid:
+            if epoch or self.progress.valid or self.progress.blender:
                 self.save(self.progress)
 
         if self.progress.trainer:
@@ -78,10 +105,11 @@ class Fitting:
         trainer.fit(loader, before_epoch=save, **quiet, **options)
         self.progress.trainer = None
 
-    def fit_with_validation(self, trainer: SessionTrainer, loader: TrainingLoader) -> None:
+    def fit_with_validation(
+        self, trainer: SessionTrainer, loader: TrainingLoader, examples: Examples
+    ) -> None:
         """Leaves the model with the weights of its best epoch."""
         progress = self.progress
-        examples = examples_of(self.dataset, [self.dataset.valid], self.config)
 
         def record(epoch: int, value: float) -> None:
             progress.valid_history.append({"epoch": epoch + 1, trainer.valid_metric: value})
@@ -95,6 +123,17 @@ class Fitting:
             trainer.model.load_state_dict(progress.best_weights)
         progress.best_weights, progress.scheduled_epochs = None, trainer.epochs
         progress.valid = trainer.best_valid_result | {"examples": len(examples)}
+
+
+class SelfContainedTrainer(SessionTrainer):
+    """For RecBole's entry points, which call `fit` once and know of no rehearsal."""
+
+    def fit(self, train_data: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(self.model, RepeatBlend):
+            fitting = Fitting(self.config)
+            fitting.rehearse(TrainingLoader.from_recbole(train_data, self.config).dataset, None)
+            self.model.blender.load_state_dict(fitting.progress.blender or {})
+        return super().fit(train_data, *arguments, **options)
 
 
 def examples_of(dataset: Dataset, splits: list[Split], config: Config) -> Examples:

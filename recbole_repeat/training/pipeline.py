@@ -72,7 +72,7 @@ def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None, team: Team
         latest = {"seconds": perf_counter() - started, "progress": vars(progress)}
         team.lead(folder.write_state, state | latest)
 
-    trainer, training = Fitting(config, dataset, Progress(**state["progress"]), save, team).run()
+    trainer, training = Fitting(config, Progress(**state["progress"]), save, team).run(dataset)
     seconds["train"] = perf_counter() - started
     team.lead(folder.write_model, trainer.model, dataset)
     with timed(seconds, "evaluate"):

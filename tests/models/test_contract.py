@@ -20,6 +20,7 @@ from tests.support import (
     make_model,
     quick_run,
     random_sessions,
+    stir_blender,
     write_dataset,
     write_small_dataset,
 )
@@ -33,8 +34,8 @@ WRITTEN_HERE = [name for name in WITH_HEAD if name in MODELS]
 
 
 def small_settings(name):
-    own = {"NextItNet": {"block_num": 1}, "BPR": {"passes": 50}}.get(name, {})
-    return {"MAX_ITEM_LIST_LENGTH": 12} | own
+    own = {"NextItNet": {"block_num": 1}, "BPR": {"passes": 50}, "RepeatBlend": {"candidates": 7}}
+    return {"MAX_ITEM_LIST_LENGTH": 12} | own.get(name, {})
 
 
 @pytest.fixture(params=WAYS, ids="-".join, scope="module")
@@ -48,6 +49,8 @@ def model(way):
     model = make_model(sessions=random_sessions(30, seed=1), **way)
     if list(model.parameters()):  # a step in training fills CSRM's memory
         model.train().calculate_loss(make_batch(SESSIONS))
+    if way["name"] == "RepeatBlend":
+        stir_blender(model)
     return model.eval()
 
 
@@ -115,7 +118,7 @@ def test_mixed_precision_gives_nearly_the_same_loss_and_gradients(name):
     for enabled in (False, True):
         with torch.autocast("cpu", torch.bfloat16, enabled=enabled):
             loss = model.calculate_loss(batch)
-        gradients = torch.autograd.grad(loss, list(model.parameters()))
+        gradients = torch.autograd.grad(loss, [p for p in model.parameters() if p.requires_grad])
         results.append((loss, torch.cat([gradient.flatten() for gradient in gradients])))
     (loss, gradient), (mixed_loss, mixed_gradient) = results
     assert_close(mixed_loss, loss, atol=0, rtol=0.01)

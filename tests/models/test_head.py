@@ -45,10 +45,10 @@ def test_the_sampler_states_each_items_true_chance():
 def test_the_sampled_loss_estimates_the_full_one():
     counts = Counter({item: 3000 // item for item in range(1, 3001)})
     scorer = make_head(3000, counts, sample_size=1500, label_smoothing=0)
-    sessions, popular = torch.randn(64, 100), torch.ones(64, dtype=torch.long)
-    sampled = torch.stack([scorer.train().losses(sessions, popular) for _ in range(20)])
+    sessions, targets = torch.randn(64, 100), torch.arange(1, 3000, 47)  # rare ones too
+    sampled = torch.stack([scorer.train().losses(sessions, targets) for _ in range(20)])
     assert sampled.std(0).min() > 0
-    assert_close(sampled.mean(0), scorer.eval().losses(sessions, popular), atol=0.1, rtol=0)
+    assert_close(sampled.mean(0), scorer.eval().losses(sessions, targets), atol=0.1, rtol=0)
 
 
 def test_a_small_catalogue_is_not_sampled():

@@ -63,7 +63,7 @@ class Chapter:
             best = max(self.measured, key=lambda summary: summary.mean(key))
             margin = "" if best.is_ours else "A baseline leads."
             if difference := best.differences.get(key):
-                margin = f"{gain(difference)} against the best baseline, {difference.reference}"
+                margin = f"{gain(difference)} against {difference.reference}"
                 margin += "." if difference.sign else ": no clear gap."
             yield LABELS[key], percent(best.mean(key)), best.row.name, margin
 

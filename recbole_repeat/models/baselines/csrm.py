@@ -9,10 +9,10 @@ from torch.nn import functional as F
 
 from recbole_repeat.data.collation import Clicks
 from recbole_repeat.models.base import SessionModel
-from recbole_repeat.models.baselines.storage import register_elastic_buffer
 from recbole_repeat.models.precision import Linear, full_precision
 from recbole_repeat.models.recurrent import GRU
 from recbole_repeat.models.segments import attend, last, spread
+from recbole_repeat.models.storage import register_elastic_buffer
 from recbole_repeat.settings.groups import ModelSettings
 from recbole_repeat.settings.kinds import Share, whole
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from recbole_repeat.data.collation import Clicks
 from recbole_repeat.data.ragged import best_of_each
 from recbole_repeat.models.baselines.popularity import Pop
-from recbole_repeat.models.baselines.storage import Index
 from recbole_repeat.models.segments import last
+from recbole_repeat.models.storage import Index
 from recbole_repeat.settings.kinds import NotNegative, Settings, number, whole
 
 ITEMS_AT_ONCE = 1024  # bounds the pairs that are held before the best are kept

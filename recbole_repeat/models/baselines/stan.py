@@ -9,8 +9,8 @@ from torch import Tensor
 from recbole_repeat.data.collation import Clicks, distinct_items
 from recbole_repeat.data.ragged import best_of_each, unroll
 from recbole_repeat.models.baselines.popularity import Pop
-from recbole_repeat.models.baselines.storage import Index
 from recbole_repeat.models.segments import group_sum
+from recbole_repeat.models.storage import Index
 from recbole_repeat.settings.kinds import Positive, Settings, whole
 
 PREFIXES_AT_ONCE = 64  # bounds the candidates that are held

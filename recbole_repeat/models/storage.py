@@ -5,8 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from recbole_repeat.data.collation import MOST_ITEMS
 from recbole_repeat.data.ragged import unroll
+from recbole_repeat.models.segments import group_sum
 
 
 def register_elastic_buffer(module: nn.Module, name: str, content: Tensor) -> None:
@@ -48,3 +51,34 @@ class Index(nn.Module):
         owners, places = unroll(self.lengths(keys))
         places += self.offsets[keys].index_select(0, owners)
         return owners, self.ids.index_select(0, places), self.values.index_select(0, places)
+
+
+class PairTable(nn.Module):
+    """A row of values for each of some pairs of ids, and zeros for any other pair."""
+
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self, first: Tensor, second: Tensor, values: Tensor) -> None:
+        """The pairs must be distinct and sorted, as `add_up` gives them."""
+        super().__init__()
+        # The last row is for pairs that are not there.
+        keys = F.pad(first * MOST_ITEMS + second, (0, 1), value=MOST_ITEMS**2)
+        register_elastic_buffer(self, "keys", keys)
+        register_elastic_buffer(self, "values", F.pad(values.bfloat16(), (0, 0, 0, 1)))
+
+    @staticmethod
+    def add_up(first: Tensor, second: Tensor, *columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The distinct pairs in order, and each one's sum of each column."""
+        keys, pair = (first * MOST_ITEMS + second).unique(return_inverse=True)
+        sums = [group_sum(column.float(), pair, len(keys)) for column in columns]
+        return keys // MOST_ITEMS, keys % MOST_ITEMS, torch.stack(sums, 1)
+
+    def rows(self, first: Tensor, second: Tensor) -> Tensor:
+        keys = first * MOST_ITEMS + second
+        rows = torch.searchsorted(self.keys, keys)
+        return rows.where(self.keys.take(rows) == keys, len(self.keys) - 1)
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        """The ids broadcast. [...] -> [..., values]"""
+        return F.embedding(self.rows(first, second), self.values).float()
