@@ -25,11 +25,14 @@ from dataset_atomic import prepare, read_dataset
 BASELINE = "RecBole's SRGNN"
 UNCHECKED = "RecBole's SRGNN, anomaly detection off"
 WARM_UP_SECONDS = 3
+# Diginetica has a batch and a sample of its own. These are the defaults on other data.
+ELSEWHERE = {"train_batch_size": BATCH_SIZE, "sample_size": 4096}
 CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
     "RNMSR": ("RNMSR", {}),
     "RNMSR --softmax=full": ("RNMSR", {"softmax": "full"}),
+    "RNMSR, batch 512, 4,096 draws": ("RNMSR", ELSEWHERE),
     "PEN4Rec": ("PEN4Rec", {}),
-    "PEN4Rec --softmax=full": ("PEN4Rec", {"softmax": "full"}),
+    "PEN4Rec, batch 512, 4,096 draws": ("PEN4Rec", ELSEWHERE),
 }
 
 _train_a_little: Callable[[], int]  # set in each worker; returns how many examples it used
@@ -42,7 +45,7 @@ def start_ours(folder: Path, model: str, options: dict[str, Any]) -> None:
     from recbole_repeat.training.plan import Plan, model_class
 
     dataset = read_dataset(folder)
-    plan = Plan.resolve(model, dataset.name, options | {"train_batch_size": BATCH_SIZE})
+    plan = Plan.resolve(model, dataset.name, options)
     config = IsolatedConfig(model_class(model), plan.settings)
     examples = examples_of(dataset, [dataset.train, dataset.valid], config)
     trainer, loader = Fitting(config).start(config, examples)

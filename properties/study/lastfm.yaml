@@ -4,6 +4,7 @@ description: >-
   are not comparable with the paper's.
 optional_datasets: [lastfm_excerpt]
 seeds: [2020]
+reference: STAN
 models:
   - Pop
   - SPop

@@ -6,6 +6,7 @@ description: >-
 datasets: [diginetica, yoochoose1_64]
 optional_datasets: [yoochoose1_4, lastfm]
 seeds: [2020]
+reference: SRGNN
 models:
   - Pop
   - SPop

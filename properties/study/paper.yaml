@@ -3,5 +3,6 @@ description: The two papers' models and their common baseline, trained as the pa
 datasets: [diginetica, yoochoose1_64]
 optional_datasets: [yoochoose1_4, lastfm]
 seeds: [2020]
+reference: SRGNN
 settings: {recipe: paper}
 models: [SRGNN, RNMSR, PEN4Rec]

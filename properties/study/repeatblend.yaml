@@ -1,14 +1,6 @@
 title: What RepeatBlend adds
-description: >-
-  RepeatBlend against RNMSR, which is its base, and then against itself without each kind of
-  evidence.
+description: RepeatBlend against RNMSR, which is its base.
 datasets: [diginetica, yoochoose1_64]
 seeds: [2020, 2021, 2022]
 reference: RNMSR
-models:
-  - RNMSR
-  - RepeatBlend
-  - model: RepeatBlend
-    name: RepeatBlend, one seed
-    seeds: [2020]
-    variants: [no-covisits, no-history, no-session, no-similarity]
+models: [RNMSR, RepeatBlend]

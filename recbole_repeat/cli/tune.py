@@ -15,7 +15,7 @@ usage: recbole-repeat tune --model=MODEL --dataset=DATASET [--key=value ...]
 Search for the best settings with RecBole's HyperTuning, on the validation set only.
 Writes trials.csv and best.yaml. Run again, it continues where it stopped.
 
-  --params_file   a RecBole .hyper file (default: the paper's space, for RNMSR and PEN4Rec)
+  --params_file   a RecBole .hyper file (default: a shipped space, for each of our models)
   --algo          exhaustive (the default), random or bayes
   --max_evals     how many trials a random or bayes search runs (default: 50)
   --early_stop    end a random or bayes search after this many trials without a gain

@@ -83,8 +83,8 @@ def summarise(dataset: DatasetOutcomes) -> list[Summary]:
     summaries = [Summary(row, list(outcomes)) for row, outcomes in by_row]
     measured = {summary.row.name: summary for summary in summaries if summary.runs}
     baselines = [each for each in measured.values() if not (each.is_ours or each.row.parent)]
-    if dataset.reference in measured:
-        baselines = [measured[dataset.reference]]
+    if dataset.reference:
+        baselines = [each for name, each in measured.items() if name == dataset.reference]
     pairs = []
     for key in HEADLINES:
         best = max(baselines, key=lambda baseline: baseline.mean(key), default=None)

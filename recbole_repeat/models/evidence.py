@@ -95,7 +95,7 @@ class ItemHistory(nn.Module):
         columns += [(each + 0.005).log() for each in (extreme("amax", 0.0), extreme("amin", 1.0))]
         self.register_buffer("table", torch.stack(columns, 1))
 
-    def forward(self, clicks: Clicks, shortlist: Shortlist) -> list[Tensor]:
+    def forward(self, shortlist: Shortlist) -> list[Tensor]:
         return [*nn.functional.embedding(shortlist.items, self.table).unbind(2)]
 
 

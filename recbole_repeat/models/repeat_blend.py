@@ -4,7 +4,8 @@
 Shapes: B sessions have K candidates each, and a candidate has F pieces of evidence.
 """
 
-from typing import Any, Literal
+from itertools import chain
+from typing import Any
 
 import torch
 from recbole.config import Config
@@ -25,7 +26,6 @@ from recbole_repeat.settings.kinds import whole
 
 
 class RepeatBlendSettings(RNMSRSettings):
-    variant: Literal["full", "no-covisits", "no-history", "no-session", "no-similarity"]  # type: ignore[assignment]
     candidates: int = whole(2, 500)
 
 
@@ -59,14 +59,9 @@ class RepeatBlend(RNMSR):
         super().__init__(config, dataset)
         settings, sessions = RepeatBlendSettings.pick(config), training_sessions(config, dataset)
         self.candidates = min(settings.candidates, self.n_items - 1)
-        self.variant = settings.variant
-        if self.variant != "no-covisits":
-            self.covisits = CoVisits(sessions, self.n_items)
-        if self.variant != "no-history":
-            self.history = ItemHistory(sessions, self.n_items)
-        one = torch.tensor([1])
-        width = self.evidence(as_clicks(one, one), Shortlist(torch.zeros(1, 1), one[None])).size(2)
-        self.blender = Blender(width).requires_grad_(False)
+        self.covisits = CoVisits(sessions, self.n_items)
+        self.history = ItemHistory(sessions, self.n_items)
+        self.blender = Blender(len(self.evidence_kinds())).requires_grad_(False)
 
     def shortlist(self, clicks: Clicks) -> tuple[Tensor, Shortlist]:
         """The base's log-probabilities [B, item_num], and the best of them."""
@@ -75,18 +70,25 @@ class RepeatBlend(RNMSR):
         return scores, Shortlist(best.values, best.indices + 1)
 
     @torch.no_grad()
+    def evidence_by_kind(self, clicks: Clicks, shortlist: Shortlist) -> dict[str, list[Tensor]]:
+        return {
+            "confidence": shortlist.confidence(),
+            "covisits": self.covisits(clicks, shortlist),
+            "history": self.history(shortlist),
+            "own clicks": own_clicks(clicks, shortlist),
+            "similarities": similarities(self.head, clicks, shortlist),
+        }
+
     def evidence(self, clicks: Clicks, shortlist: Shortlist) -> Tensor:
         """[B, K, F]"""
-        columns = shortlist.confidence()
-        if self.variant != "no-covisits":
-            columns += self.covisits(clicks, shortlist)
-        if self.variant != "no-history":
-            columns += self.history(clicks, shortlist)
-        if self.variant != "no-session":
-            columns += own_clicks(clicks, shortlist)
-        if self.variant != "no-similarity":
-            columns += similarities(self.head, clicks, shortlist)
+        columns = chain(*self.evidence_by_kind(clicks, shortlist).values())
         return torch.stack(torch.broadcast_tensors(*columns), 2)
+
+    def evidence_kinds(self) -> list[str]:
+        """The kind of each of the F pieces."""
+        one = self.head.target_counts.new_ones(1)
+        example = self.evidence_by_kind(as_clicks(one, one), Shortlist(one[None] - 1.0, one[None]))
+        return [kind for kind, columns in example.items() for _ in columns]
 
     @torch.no_grad()
     def log_probabilities(self, clicks: Clicks) -> Tensor:

@@ -108,7 +108,9 @@ class Recommender:
         if not isinstance(top, Integral) or top < 1:
             raise bad_value("top", "a whole number from 1", top)
         if explain and not isinstance(self.run.model, RNMSR):
-            raise InputError(f"explain needs an RNMSR model, and this is {self.run.plan.model}")
+            raise InputError(
+                f"explain needs RNMSR or RepeatBlend, and this is {self.run.plan.model}"
+            )
         candidates = None
         if allowed is not None:
             indices = [self.index.get(item, 0) for item in as_ids(allowed, "allowed")]

@@ -32,6 +32,13 @@ class Lessons:
     def logits(self, rows: Tensor, blender: Blender) -> Tensor:
         return self.log_probabilities[rows] + blender(self.evidence.index_select(0, rows).float())
 
+    def outcomes(self, rows: Tensor, blender: Blender) -> tuple[Tensor, Tensor]:
+        """Each target's log-probability among the candidates, and its rank from 1."""
+        blended = torch.cat([self.logits(part, blender) for part in rows.split(BATCH)])
+        blended = blended.log_softmax(1)
+        own = blended.gather(1, self.answers[rows, None])
+        return own[:, 0], (blended >= own).sum(1)
+
 
 def fit_blender(
     model: RepeatBlend, unseen: Examples, config: Config, enable_amp: bool
@@ -43,19 +50,17 @@ def fit_blender(
         rows = torch.arange(len(lessons.answers), device=lessons.answers.device)
         if len(rows) >= FEWEST_EXAMPLES:
             older, newer = rows[-TRIAL_EXAMPLES:].chunk(2)
-            if helps(taught(blender, lessons, older, enable_amp), lessons, newer):
+            trial = taught(blender, lessons, older, enable_amp)
+            if is_better(lessons.outcomes(newer, trial), lessons.outcomes(newer, blender)):
                 blender = taught(blender, lessons, rows, enable_amp)
     return {name: value.cpu() for name, value in blender.state_dict().items()}
 
 
-def helps(blender: Blender, lessons: Lessons, rows: Tensor) -> bool:
-    """Whether these rows' loss falls by over two standard errors, and their ranks do not suffer."""
-    base, answers = lessons.log_probabilities[rows], lessons.answers[rows, None]
-    blended = torch.cat([lessons.logits(part, blender) for part in rows.split(BATCH)])
-    gains = (blended.log_softmax(1) - base.log_softmax(1)).gather(1, answers)
-    ranks = (blended >= blended.gather(1, answers)).sum(1, keepdim=True)
+def is_better(outcomes: tuple[Tensor, Tensor], others: tuple[Tensor, Tensor]) -> bool:
+    """Whether the loss is lower by over two standard errors, and the reciprocal ranks higher."""
+    gains = outcomes[0] - others[0]
     is_clear = gains.mean() > 2 * gains.std() / math.sqrt(len(gains))
-    return bool(is_clear and (1 / ranks).mean() > (1 / (answers + 1)).mean())
+    return bool(is_clear and (1 / outcomes[1]).mean() > (1 / others[1]).mean())
 
 
 @torch.no_grad()

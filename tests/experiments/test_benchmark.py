@@ -145,6 +145,13 @@ def test_figures_are_exact_however_recbole_rounds(trained):
         assert rough.measurement.figures[key] == pytest.approx(fine.measurement.result["test"][key])
 
 
+def test_a_study_can_name_the_row_that_the_others_are_compared_with():
+    for reference, other in ("Pop", "SPop"), ("SPop", "Pop"):
+        assert benchmark(study=write_study(models="Pop,SPop", reference=reference)) == 0
+        against = {row["name"]: row["mrr@20_against"] for row in read_csv("out/summary.csv")}
+        assert against == {other: reference, reference: ""}
+
+
 def test_a_piece_of_a_study_passes_over_the_settings_of_the_other_pieces(trained):
     study = write_study(models="Pop,PEN4Rec", settings={"k": 2}, seeds=None)
     assert outcomes(study=study, models="Pop")[0].measurement
@@ -233,6 +240,7 @@ def test_the_shipped_studies_can_be_planned(name):
         ({"study": "no.yaml"}, "no.yaml does not exist"),
         ({"study": {"model": "Pop"}}, "unknown key 'model'"),
         ({"study": {"models": [{"model": "RNMSR", "epochs": 2}]}}, "unknown key 'epochs'"),
+        ({"study": {"models": ["Pop"], "reference": "pop"}}, "unknown reference 'pop'"),
         ({"study": {"models": ["Pop", "Pop"]}}, "'Pop' 2 times"),
         ({"study": {"models": [{"model": "RNMSR", "variants": "x"}]}}, "variant must be"),
         ({"study": {"models": [{"model": "RNMSR", "sweep": {"k": 1}}]}}, "setting 'k'"),

@@ -92,7 +92,7 @@ def test_covisits_agree_with_plain_loops(session):
 
 def test_an_items_history_counts_its_clicks_and_roles():
     history = make_model("RepeatBlend", sessions=[[1, 1, 2, 1], [2, 3]]).history
-    first = for_every_item(history, [5])[0]
+    first = for_every_item(lambda _, shortlist: history(shortlist), [5])[0]
     assert first[:2].expm1().tolist() == pytest.approx([3, 3 * math.exp(-0.5 / 0.2)])
     # Two repeats, one of them at once; it opens one session and closes one.
     assert (first[4:8] * (3 + evidence.PRIOR) - 0.5).tolist() == pytest.approx([2, 1, 1, 1])
@@ -105,21 +105,10 @@ def test_own_clicks_describe_the_candidate_within_the_session():
     assert nine == pytest.approx([math.log(2), 1, 0, 1, 0, *shape])
 
 
-@pytest.mark.parametrize(
-    ("variant", "width"),
-    [
-        ("full", 44),
-        ("no-covisits", 25),
-        ("no-history", 34),
-        ("no-session", 37),
-        ("no-similarity", 39),
-    ],
-)
-def test_only_the_candidates_change_and_they_keep_their_total(variant, width):
-    model = make_model("RepeatBlend", sessions=TRAINING, candidates=5, variant=variant)
+def test_only_the_candidates_change_and_they_keep_their_total():
+    model = make_model("RepeatBlend", sessions=TRAINING, candidates=5)
     batch = make_batch(AWKWARD_SESSIONS)
     base, blended = model.full_sort_predict(batch), stir_blender(model).full_sort_predict(batch)
-    assert len(model.blender.mean) == width
     assert torch.equal(base != blended, base >= base.topk(5).values[:, -1:])
     assert_close(blended.exp().sum(1), torch.ones(len(base)))
 

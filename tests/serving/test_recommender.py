@@ -131,7 +131,7 @@ def test_many_sessions_are_read_only_as_they_are_needed():
         ({"allowed": "17"}, "allowed must be a list"),
         ({"top": 0}, "top must be a whole number from 1, not 0"),
         ({"top": 2.5}, "top must be a whole number"),
-        ({"explain": True}, "explain needs an RNMSR model, and this is PEN4Rec"),
+        ({"explain": True}, "explain needs RNMSR or RepeatBlend, and this is PEN4Rec"),
     ],
 )
 def test_a_wrong_argument_is_named(arguments, message):

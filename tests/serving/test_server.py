@@ -52,7 +52,7 @@ def test_the_answer_is_that_of_python(question):
         (b'{"items": [], "allowed": [null]}', "allowed must be a list of up to 100,000"),
         (b'{"items": [], "top": 1001}', "top must be a whole number from 1 to 1,000"),
         (b'{"items": [], "topk": 5}', "unknown key 'topk'; the keys are items, top"),
-        (b'{"items": [], "explain": true}', "explain needs an RNMSR model"),
+        (b'{"items": [], "explain": true}', "explain needs RNMSR or RepeatBlend"),
     ],
     ids=lambda value: repr(value[:30]),
 )

@@ -22,7 +22,8 @@ METHOD = (
     "A figure is the mean over a row's seeds, and ± is their standard deviation.",
     "Brackets hold the 95% interval of a difference, from a paired bootstrap that draws whole test "
     f"sessions {RESAMPLES:,} times. It covers the luck of the test set, and not that of the seeds.",
-    "The best baseline is the one with the highest test figure, for each metric apart.",
+    "Unless the study names a reference, it is the baseline with the highest test figure, for each "
+    "metric apart.",
     "Published figures are P@20 / MRR@20 as printed, with each paper's own training.",
     "The benchmark tunes nothing: each model has its defaults, apart from the settings listed with "
     "its runs. A model whose recipe is none only counts, and own is its authors' procedure.",
