@@ -14,7 +14,7 @@ import torch
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.host.config import IsolatedConfig
 from recbole_repeat.models.repeat_blend import Blender, RepeatBlend
-from recbole_repeat.training.blending import MOST_EXAMPLES, Lessons, gather_lessons, taught
+from recbole_repeat.training.blending import Lessons, fair_sample, gather_lessons, taught
 from recbole_repeat.training.fitting import Fitting, examples_of
 from recbole_repeat.training.pipeline import load_dataset
 from recbole_repeat.training.plan import Plan
@@ -24,7 +24,7 @@ def blended_ranks(lessons: Lessons, is_used: list[bool], enable_amp: bool) -> to
     lessons = replace(lessons, evidence=lessons.evidence[:, :, is_used])
     torch.manual_seed(0)
     blank = Blender(sum(is_used)).to(lessons.answers.device)
-    older, newer = torch.arange(len(lessons.answers)).to(lessons.answers).chunk(2)
+    older, newer = lessons.rows.chunk(2)
     ranks = [
         lessons.outcomes(scored, taught(blank, lessons, learnt, enable_amp))[1]
         for learnt, scored in ((older, newer), (newer, older))
@@ -33,7 +33,7 @@ def blended_ranks(lessons: Lessons, is_used: list[bool], enable_amp: bool) -> to
 
 
 def report(label: str, ranks: torch.Tensor, valid: Examples) -> None:
-    hits, count = ranks[ranks <= 20], min(len(valid), MOST_EXAMPLES)
+    hits, count = ranks[ranks <= 20], len(valid)
     print(f"{label:<24}{100 * len(hits) / count:7.2f}{100 * (1 / hits).sum() / count:8.2f}")
 
 
@@ -44,7 +44,7 @@ def main() -> None:
     config, dataset = IsolatedConfig(RepeatBlend, plan.settings), load_dataset(plan)
     trainer, loader = Fitting(config).start(config, examples_of(dataset, [dataset.train], config))
     Fitting(config).fit(trainer, loader)
-    valid = examples_of(dataset, [dataset.valid], config)
+    valid = fair_sample(examples_of(dataset, [dataset.valid], config))
     lessons, kinds = gather_lessons(trainer.model, valid, config), trainer.model.evidence_kinds()
 
     print(f"{plan.dataset:<24}   P@20  MRR@20")

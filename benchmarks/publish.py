@@ -9,6 +9,7 @@ intervals into docs/intervals.csv. Rows that the folder lacks stay as they are.
 import argparse
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
@@ -39,21 +40,27 @@ Record = dict[str, Any]
 
 
 def collect(runs: Path) -> None:
+    seeds = Counter(tuple(run[part] for part in ROW) for run in read(RESULTS))
     results: list[Record] = []
     intervals: list[Record] = []
     for study in STUDIES:
         benchmark = Benchmark({"study": study, "output": runs, "report_only": True})
         results += [run_record(benchmark, each) for each in benchmark.run() if each.measurement]
-        for dataset in benchmark.datasets.values():
-            for summary in summarise(dataset):
-                row = dict(zip(ROW, (study, dataset.name, summary.row.name), strict=True))
-                for metric, (reference, *ends) in summary.differences.items():
-                    figures = zip(Difference._fields[1:], np.round(ends, 6), strict=True)
-                    intervals.append(
-                        row | {"metric": metric, "reference": reference, **dict(figures)}
-                    )
+        for name, dataset in benchmark.datasets.items():
+            # An interval from some of a row's seeds would not be that of the published means.
+            whole = [s for s in summarise(dataset) if len(s.runs) >= seeds[study, name, s.row.name]]
+            intervals += [{"study": study, "dataset": name} | each for each in compared(whole)]
     merge(RESULTS, results, (*ROW, "seed"), RUN_COLUMNS)
     merge(INTERVALS, intervals, (*ROW, "metric"))
+
+
+def compared(summaries: list[Summary]) -> Iterator[Record]:
+    """The differences between these rows."""
+    names = {summary.row.name for summary in summaries}
+    for summary in summaries:
+        for metric, difference in summary.differences.items():
+            if difference.reference in names:
+                yield {"name": summary.row.name, "metric": metric, **difference._asdict()}
 
 
 def merge(path: Path, new: list[Record], key: tuple[str, ...], first: Iterable[str] = ()) -> None:
@@ -63,7 +70,8 @@ def merge(path: Path, new: list[Record], key: tuple[str, ...], first: Iterable[s
 
 def as_numbers(record: Record) -> Record:
     """As text, a negative figure would be guarded as a formula."""
-    return record | {key: float(record[key]) for key in Difference._fields[1:] if key in record}
+    figures = record.keys() & Difference._fields[1:]
+    return record | {key: round(float(record[key]), 6) for key in figures}
 
 
 def read(path: Path) -> list[Record]:

@@ -84,11 +84,13 @@ def test_a_checkpoint_of_run_recbole_loads_again(mode):
     assert again["mrr@20"] == pytest.approx(result["test_result"]["mrr@20"], abs=0.1)
 
 
-def test_run_recbole_fits_the_blender_of_repeatblend():
+@pytest.mark.parametrize("eval_step", [0, 1])
+def test_run_recbole_fits_the_blender_of_repeatblend(eval_step):
     from recbole.quick_start import load_data_and_model, run_recbole
 
     write_cycles(users=600)
-    result = run_recbole("RepeatBlend", "shop", config_dict=QUICK | CLICK_COLUMNS)
+    settings = QUICK | CLICK_COLUMNS | {"eval_step": eval_step}
+    result = run_recbole("RepeatBlend", "shop", config_dict=settings)
     assert result["test_result"]["mrr@20"] > 0.25  # one epoch leaves the base at chance, 0.12
     assert load_data_and_model(next(Path("saved").glob("*.pth")))[1].blender.is_fitted
 

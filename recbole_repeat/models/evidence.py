@@ -112,14 +112,14 @@ class CoVisits(nn.Module):
     def __init__(self, sessions: Clicks, item_num: int) -> None:
         super().__init__()
         items, recency = sessions.items, torch.exp(-staleness(sessions) / PAIR_SPAN)
-        self.pairs = PairTable(*count_pairs(sessions, recency))
+        self.pairs = both_ways(*count_pairs(sessions, recency))
         counts = torch.bincount(items, minlength=item_num).float()
         recent = group_sum(recency, items, item_num)
         self.register_buffer("totals", torch.stack([counts] * 5 + [recent] * 3, 1) + PRIOR)
 
         [third] = (sessions.position > 1).nonzero(as_tuple=True)
         openings = self.pairs.rows(items[third - 2], items[third - 1])
-        self.triples = PairTable(*PairTable.add_up(openings, items[third], torch.ones(len(third))))
+        self.triples = PairTable(openings, items[third], [torch.ones(len(third))])
 
     def forward(self, clicks: Clicks, shortlist: Shortlist) -> list[Tensor]:
         places, exists = clicks.latest(2)
@@ -152,19 +152,22 @@ class CoVisits(nn.Module):
         return (near * log_probabilities.softmax(1)[:, :, None]).sum(1)
 
 
-def count_pairs(sessions: Clicks, recency: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each pair of items that a session has within reach, both ways round, and its counts."""
-    later, gaps = unroll(sessions.position.clamp(max=REACH))
+def count_pairs(sessions: Clicks, recency: Tensor) -> tuple[Tensor, ...]:
+    """Each item and a later one within reach of it, with the five counts of that order."""
+    later, gaps = (each.int() for each in unroll(sessions.position.clamp(max=REACH)))
     is_next, recency = gaps == 0, recency[later]
     # A long session has many pairs, and each says less.
     near = sessions.lengths.clamp(max=REACH).rsqrt()[sessions.session][later]
     weights = is_next, ~is_next / (gaps + 1), near, is_next * recency, near * recency
-    ends = sessions.items[later - gaps - 1], sessions.items[later]
-    first, second, counts = PairTable.add_up(*ends, *weights)
+    items = sessions.items.int()
+    first, second, counts = PairTable.add_up(items[later - gaps - 1], items[later], weights)
+    return first, second, *counts
 
-    next_, soon, near, recent_next, recent_near = counts.unbind(1)
-    zero = torch.zeros_like(near)
+
+def both_ways(first: Tensor, second: Tensor, *counts: Tensor) -> PairTable:
+    next_, soon, near, recent_next, recent_near = counts
+    zero = near.new_zeros(1).expand_as(near)
     forwards = next_, zero, soon, zero, near, recent_next, zero, recent_near
     backwards = zero, next_, zero, soon, near, zero, recent_next, recent_near
-    both_ways = map(torch.cat, zip(forwards, backwards, strict=True))
-    return PairTable.add_up(torch.cat([first, second]), torch.cat([second, first]), *both_ways)
+    columns = map(torch.cat, zip(forwards, backwards, strict=True))
+    return PairTable(torch.cat([first, second]), torch.cat([second, first]), columns)

@@ -85,7 +85,7 @@ class RepeatBlend(RNMSR):
         return torch.stack(torch.broadcast_tensors(*columns), 2)
 
     def evidence_kinds(self) -> list[str]:
-        """The kind of each of the F pieces."""
+        """The kind of each of the F pieces, as seen on a session of one click."""
         one = self.head.target_counts.new_ones(1)
         example = self.evidence_by_kind(as_clicks(one, one), Shortlist(one[None] - 1.0, one[None]))
         return [kind for kind, columns in example.items() for _ in columns]

@@ -1,5 +1,6 @@
 """Buffers whose size follows the training data, which a stored model no longer has."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -53,29 +54,38 @@ class Index(nn.Module):
         return owners, self.ids.index_select(0, places), self.values.index_select(0, places)
 
 
+def pair_keys(first: Tensor, second: Tensor) -> Tensor:
+    return torch.add(second, first.long(), alpha=MOST_ITEMS)
+
+
 class PairTable(nn.Module):
     """A row of values for each of some pairs of ids, and zeros for any other pair."""
 
     keys: Tensor
     values: Tensor
 
-    def __init__(self, first: Tensor, second: Tensor, values: Tensor) -> None:
-        """The pairs must be distinct and sorted, as `add_up` gives them."""
+    def __init__(self, first: Tensor, second: Tensor, columns: Iterable[Tensor]) -> None:
+        """A pair that is given several times gets the sum of its values."""
         super().__init__()
+        first, second, sums = self.add_up(first, second, columns)
         # The last row is for pairs that are not there.
-        keys = F.pad(first * MOST_ITEMS + second, (0, 1), value=MOST_ITEMS**2)
+        keys = F.pad(pair_keys(first, second), (0, 1), value=MOST_ITEMS**2)
         register_elastic_buffer(self, "keys", keys)
-        register_elastic_buffer(self, "values", F.pad(values.bfloat16(), (0, 0, 0, 1)))
+        values = [F.pad(column.bfloat16(), (0, 1)) for column in sums]
+        register_elastic_buffer(self, "values", torch.stack(values, 1))
 
     @staticmethod
-    def add_up(first: Tensor, second: Tensor, *columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The distinct pairs in order, and each one's sum of each column."""
-        keys, pair = (first * MOST_ITEMS + second).unique(return_inverse=True)
-        sums = [group_sum(column.float(), pair, len(keys)) for column in columns]
-        return keys // MOST_ITEMS, keys % MOST_ITEMS, torch.stack(sums, 1)
+    def add_up(
+        first: Tensor, second: Tensor, columns: Iterable[Tensor]
+    ) -> tuple[Tensor, Tensor, Iterator[Tensor]]:
+        """The distinct pairs in order, and their sums of each column, made one at a time."""
+        keys, pair = pair_keys(first, second).unique(return_inverse=True)
+        count = len(keys)
+        sums = (group_sum(column.float(), pair, count) for column in columns)
+        return (keys // MOST_ITEMS).int(), (keys % MOST_ITEMS).int(), sums
 
     def rows(self, first: Tensor, second: Tensor) -> Tensor:
-        keys = first * MOST_ITEMS + second
+        keys = pair_keys(first, second)
         rows = torch.searchsorted(self.keys, keys)
         return rows.where(self.keys.take(rows) == keys, len(self.keys) - 1)
 

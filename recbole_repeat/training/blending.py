@@ -3,6 +3,7 @@
 Shapes: R examples have K candidates each, and a candidate has F pieces of evidence.
 """
 
+import logging
 import math
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,11 +15,16 @@ from torch.nn import functional as F
 
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import EvaluationLoader
+from recbole_repeat.data.ragged import best_of_each
 from recbole_repeat.models.repeat_blend import Blender, RepeatBlend
+from recbole_repeat.models.segments import group_sum
 
 MOST_EXAMPLES = 80_000  # bounds the time and the memory, however large the log
-FEWEST_EXAMPLES, TRIAL_EXAMPLES = 200, 8000
+LARGEST_SHARE, ALWAYS_ALLOWED = 0.05, 20  # of the examples, from one session: it may be a robot's
+FEWEST_EXAMPLES, FEWEST_SESSIONS, TRIAL_EXAMPLES = 200, 40, 8000
 PASSES, BATCH, RATE, WARMUP_STEPS = 5, 64, 0.005, 20
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class Lessons:
     evidence: Tensor  # [R, K, F]
     log_probabilities: Tensor  # [R, K] the base's
     answers: Tensor  # [R] which candidate was clicked
+    sessions: Tensor  # [R]
+
+    @property
+    def rows(self) -> Tensor:
+        return torch.arange(len(self.answers), device=self.answers.device)
 
     def logits(self, rows: Tensor, blender: Blender) -> Tensor:
         return self.log_probabilities[rows] + blender(self.evidence.index_select(0, rows).float())
@@ -46,40 +57,58 @@ def fit_blender(
     """The blender's state. It is left unfitted unless a trial shows that it helps."""
     blender = model.blender
     if len(unseen):
-        lessons = gather_lessons(model, unseen, config)
-        rows = torch.arange(len(lessons.answers), device=lessons.answers.device)
-        if len(rows) >= FEWEST_EXAMPLES:
-            older, newer = rows[-TRIAL_EXAMPLES:].chunk(2)
-            trial = taught(blender, lessons, older, enable_amp)
-            if is_better(lessons.outcomes(newer, trial), lessons.outcomes(newer, blender)):
-                blender = taught(blender, lessons, rows, enable_amp)
+        lessons = gather_lessons(model, fair_sample(unseen), config)
+        if passes_trial(blender, lessons, enable_amp):
+            blender = taught(blender, lessons, lessons.rows, enable_amp)
+    if not blender.is_fitted:
+        logger.warning("note: the blender shows no gain on this data, so RepeatBlend is RNMSR here")
     return {name: value.cpu() for name, value in blender.state_dict().items()}
 
 
-def is_better(outcomes: tuple[Tensor, Tensor], others: tuple[Tensor, Tensor]) -> bool:
-    """Whether the loss is lower by over two standard errors, and the reciprocal ranks higher."""
-    gains = outcomes[0] - others[0]
+def passes_trial(blank: Blender, lessons: Lessons, enable_amp: bool) -> bool:
+    """Whether what half of the latest sessions teach is of clear use on the other half."""
+    rows = lessons.rows[-TRIAL_EXAMPLES:]
+    ids, session = lessons.sessions[rows].unique(return_inverse=True)
+    if len(rows) < FEWEST_EXAMPLES or len(ids) < FEWEST_SESSIONS:
+        return False
+    is_scored = session >= len(ids) // 2
+    trial = taught(blank, lessons, rows[~is_scored], enable_amp)
+    (fits, ranks), (base_fits, base_ranks) = (
+        lessons.outcomes(rows[is_scored], blender) for blender in (trial, blank)
+    )
+    # One session's examples are not independent, so the standard error is that of the sessions.
+    gains = group_sum(fits - base_fits, session[is_scored], len(ids))[len(ids) // 2 :]
     is_clear = gains.mean() > 2 * gains.std() / math.sqrt(len(gains))
-    return bool(is_clear and (1 / outcomes[1]).mean() > (1 / others[1]).mean())
+    return bool(is_clear and (1 / ranks).mean() > (1 / base_ranks).mean())
+
+
+def fair_sample(unseen: Examples) -> Examples:
+    """Examples spread evenly over all, with the latest alone of any very long session."""
+    rows = torch.arange(len(unseen), device=unseen.targets.device)
+    allowed = max(int(LARGEST_SHARE * len(unseen)), ALWAYS_ALLOWED)
+    rows = best_of_each(unseen.session_numbers().to(rows), rows, allowed)[0].sort().values
+    count = min(len(rows), MOST_EXAMPLES)
+    return unseen.select(rows[torch.arange(count).to(rows) * len(rows) // count])
 
 
 @torch.no_grad()
 def gather_lessons(model: RepeatBlend, unseen: Examples, config: Config) -> Lessons:
-    count, device = min(len(unseen), MOST_EXAMPLES), unseen.targets.device
-    unseen = unseen.select(torch.arange(count, device=device) * len(unseen) // count)
+    count, device = len(unseen), unseen.targets.device
     # Filled in place, since joining the batches would hold the evidence twice.
     shape = (count, model.candidates)
     evidence = torch.empty(*shape, len(model.blender.mean), dtype=torch.half, device=device)
     own, answers = torch.empty(shape, device=device), unseen.targets.new_empty(count)
-    end = 0
+    end, is_lesson = 0, []
     for batch, _, _, targets in EvaluationLoader(unseen, config):
         clicks = model.eval().pack(batch)
         _, shortlist = model.shortlist(clicks)
-        rows, found = (shortlist.items == targets[:, None]).nonzero(as_tuple=True)
+        is_target = shortlist.items == targets[:, None]
+        rows, found = is_target.nonzero(as_tuple=True)
         here = slice(end, end := end + len(rows))
         evidence[here] = model.evidence(clicks, shortlist).index_select(0, rows)
         own[here], answers[here] = shortlist.log_probabilities[rows].clamp(min=-80), found
-    return Lessons(evidence[:end], own[:end], answers[:end])
+        is_lesson.append(is_target.any(1))
+    return Lessons(evidence[:end], own[:end], answers[:end], unseen.sessions[torch.cat(is_lesson)])
 
 
 def taught(blank: Blender, lessons: Lessons, rows: Tensor, enable_amp: bool) -> Blender:

@@ -68,6 +68,7 @@ class Fitting:
             "train_loss": list(trainer.train_loss_dict.values()),
             "valid": progress.valid,
             "valid_history": progress.valid_history,
+            **({"blended": bool(progress.blender["is_fitted"])} if progress.blender else {}),
         }
 
     def rehearse(self, train: Examples, valid: Examples | None) -> None:
@@ -77,7 +78,7 @@ class Fitting:
         """
         older, newest = train.hold_out() if valid is None else (train, valid)
         trainer, loader = self.start(self.config, older)
-        if self.config["fit"] != "all" and len(newest):
+        if self.config["fit"] != "all" and len(newest) and self.config["eval_step"] > 0:
             self.fit_with_validation(trainer, loader, newest)
         else:
             self.fit(trainer, loader)

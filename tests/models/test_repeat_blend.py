@@ -13,7 +13,9 @@ from recbole_repeat import InputError, Recommender
 from recbole_repeat.cli import main
 from recbole_repeat.models import evidence
 from recbole_repeat.models.evidence import Shortlist
+from recbole_repeat.settings.properties import default_settings
 from recbole_repeat.training import fitting
+from recbole_repeat.training.blending import fair_sample
 from tests.support import (
     AWKWARD_SESSIONS,
     ITEMS,
@@ -129,13 +131,16 @@ def test_it_beats_its_base_whose_weights_are_those_of_rnmsr(fit):
     [
         {"train": random_sessions(60), "valid": random_sessions(10, seed=1)},
         {"train": [[1, 2, 3]]},  # nothing can be held out
+        {"train": routes(120, 0), "valid": [*routes(12, 1), [1, 2, 3] * 90]},  # mostly a robot
         {"train": random_sessions(600), "valid": random_sessions(90, seed=1)},  # nothing to learn
     ],
 )
 def test_where_the_blender_cannot_show_a_gain_the_lists_are_those_of_the_base(splits):
     write_dataset("small", **splits, test=random_sessions(10, seed=2))
     settings = {"epochs": 8, "learning_rate": 0.05, "save_predictions": True}
-    assert lists(blend("small", **settings)) == lists(quick_run("RNMSR", **settings))
+    result = blend("small", **settings)
+    assert not result["blended"]
+    assert lists(result) == lists(quick_run("RNMSR", **settings))
 
 
 @pytest.mark.parametrize("fit", ["all", "refit", "validate"])
@@ -161,7 +166,7 @@ def test_test_sessions_change_no_fitted_value_and_no_other_sessions_lists():
     write_routes("one_changed", test=[[3, 3, 9, 1, 3, 9], *test[1:]])
     write_routes("all_changed", test=routes(50, 3))
     first, one_changed, all_changed = map(blend, ["first", "one_changed", "all_changed"])
-    assert weights(first)["blender.is_fitted"]
+    assert first["blended"]
     assert_close(weights(all_changed), weights(first), rtol=0, atol=0)
     assert lists(one_changed)[1:6] != lists(first)[1:6]
     assert lists(one_changed)[6:] == lists(first)[6:]
@@ -172,6 +177,17 @@ def test_with_fit_validate_the_validation_sessions_change_no_fitted_value():
     write_routes()
     one, other = (weights(blend(name, fit="validate")) for name in ("routes", "other"))
     assert_close(one, other, rtol=0, atol=0)
+
+
+def test_one_session_gives_the_blender_a_twentieth_of_the_examples_at_most():
+    sample = fair_sample(make_examples([*routes(100, 0), [1, 2, 3] * 167], items=40))
+    assert sample.sessions.bincount().tolist() == [5] * 100 + [50]
+
+
+@pytest.mark.parametrize("dataset", ["diginetica", "yoochoose1_64", "yoochoose1_4", "any"])
+def test_its_defaults_are_those_of_rnmsr(dataset):
+    own, base = (default_settings(model, dataset, {}) for model in ("RepeatBlend", "RNMSR"))
+    assert own == base | {"candidates": 150}
 
 
 def test_holding_out_takes_whole_sessions_from_the_end():
