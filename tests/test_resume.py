@@ -50,9 +50,10 @@ def break_run(monkeypatch, owner, function, call, error, **settings):
     [("all", 2), ("all", 8), ("validate", 11), *(("refit", n) for n in (8, 13, 17))],
 )
 def test_after_ctrl_c_a_run_ends_as_an_unbroken_one(fit, step, monkeypatch):
-    break_run(monkeypatch, SessionTrainer, "step", step, KeyboardInterrupt(), fit=fit)
-    resumed = quick_run(output="run", resume=True, fit=fit, **SETTINGS)
-    assert outcome(resumed) == outcome(quick_run(fit=fit, **SETTINGS))
+    settings = {"fit": fit, "eval_step": 2}  # whichever epoch is best, a refit has two or more
+    break_run(monkeypatch, SessionTrainer, "step", step, KeyboardInterrupt(), **settings)
+    resumed = quick_run(output="run", resume=True, **SETTINGS | settings)
+    assert outcome(resumed) == outcome(quick_run(**SETTINGS | settings))
 
 
 @pytest.mark.parametrize("fit", ["all", "validate", "refit"])

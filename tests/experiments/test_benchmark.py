@@ -145,7 +145,7 @@ def test_figures_are_exact_however_recbole_rounds(trained):
         assert rough.measurement.figures[key] == pytest.approx(fine.measurement.result["test"][key])
 
 
-def test_a_study_can_name_the_row_that_the_others_are_compared_with():
+def test_a_study_can_name_the_row_that_the_others_are_compared_with(trained):
     for reference, other in ("Pop", "SPop"), ("SPop", "Pop"):
         assert benchmark(study=write_study(models="Pop,SPop", reference=reference)) == 0
         against = {row["name"]: row["mrr@20_against"] for row in read_csv("out/summary.csv")}

@@ -144,7 +144,8 @@ def test_a_baseline_learns_which_items_go_together(name, recipe):
     pairs = [[item, item + 1] for item in range(1, 30, 2)]
     write_dataset("pairs", train=[pair * 2 for pair in pairs] * 2, test=pairs)
     settings = small_settings(name) | {"MAX_ITEM_LIST_LENGTH": 4, "sample_size": 16, "epochs": 15}
-    settings |= {"learning_rate": 0.02, "schedule": "constant"}
+    # At the higher rate, SINE gets stuck from some starting weights.
+    settings |= {"learning_rate": 0.01 if name == "SINE" else 0.02, "schedule": "constant"}
     result = quick_run(name, "pairs", recipe=recipe, **settings)
     assert (result["model"], result["recipe"]) == (name, recipe)
     if recipe == "paper" and name not in ("SRGNN", "RepeatNet"):  # these need many more steps
