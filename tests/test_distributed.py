@@ -1,5 +1,6 @@
 """Two processes on loopback, in two launches. This file is also what the first launch runs."""
 
+import atexit
 import json
 import os
 import shutil
@@ -95,8 +96,13 @@ def refusal(**settings):
     return str(caught.value)
 
 
+def name_threads():
+    print("threads at exit:", [path.read_text() for path in Path("/proc/self/task").glob("*/comm")])
+
+
 def work():
     """Each process has a folder of its own, as on two machines. At the end the second dies."""
+    atexit.register(name_threads)  # first, so that it runs last
     team = Team.launched()
     with team.connected():
         seen = {
@@ -222,6 +228,10 @@ def test_a_dead_worker_ends_the_job_and_resume_ends_it_as_an_unbroken_one(site, 
     assert json.loads((broken / "result.json").read_text())["test"] == seen[0]["unbroken"]["test"]
     weights = [(folder / "weights.safetensors").read_bytes() for folder in (broken, unbroken)]
     assert weights[0] == weights[1]
+
+
+def test_no_thread_of_gloo_outlives_python(job):
+    assert "gloo" not in job.stdout.split("threads at exit:")[1]
 
 
 def test_shares_hold_everything_once_in_order_and_differ_by_one_at_most():

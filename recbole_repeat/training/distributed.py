@@ -1,10 +1,12 @@
 """Shares a run among the processes that `torchrun` starts. A lone process is a team of one."""
 
 import atexit
+import gc
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Self, TypeVar
 
 import torch
@@ -48,8 +50,10 @@ class Team:
     @contextmanager
     def connected(self) -> Iterator[None]:
         if self.size > 1 and not dist.is_initialized():  # it stays open for a script's next run
+            # PyTorch would import this later, and its default arguments would then hold the group.
+            import_module("torch.distributed.nn")
             dist.init_process_group("gloo")
-            atexit.register(dist.destroy_process_group)
+            atexit.register(_disconnect)
         try:
             yield
         except RuntimeError as error:
@@ -125,6 +129,12 @@ class Team:
 
 
 ALONE = Team()
+
+
+def _disconnect() -> None:
+    """Ends gloo's threads. One that still drops a tensor as Python exits aborts the process."""
+    gc.collect()  # a finished run's replica holds on to the group
+    dist.destroy_process_group()
 
 
 class _PartOfLoss(nn.Module):
