@@ -6,7 +6,6 @@ RecBole only loads the same examples and scores an untrained SRGNN once. Imports
 both sides. Run it on an idle machine.
 """
 
-import argparse
 import contextlib
 import multiprocessing
 import tempfile
@@ -15,6 +14,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from options import dataset_parser
 from unmodified_recbole import cut_prefixes, import_recbole, load_srgnn
 
 from dataset_atomic import prepare
@@ -48,10 +48,7 @@ def time_ours(folder: Path) -> dict[str, tuple[float, dict[str, Any]]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", default="diginetica")
-    parser.add_argument("--data_path", type=Path, default=Path("dataset"))
-    options = parser.parse_args()
+    options = dataset_parser(__doc__).parse_args()
     folder = prepare(options.dataset, options.data_path).resolve()
 
     spawn = multiprocessing.get_context("spawn")

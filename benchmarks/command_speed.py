@@ -6,7 +6,6 @@ A command is timed from start to exit, on converted data. SRGNN's epoch is worke
 speed over some seconds, before the commands and after them. Run it on an idle machine.
 """
 
-import argparse
 import json
 import multiprocessing
 import os
@@ -16,6 +15,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from baseline_speed import time_recbole
+from options import dataset_parser
 from processes import run_python
 from training_speed import WARM_UP_SECONDS, examples_a_second, start_baseline
 
@@ -26,10 +26,7 @@ SAMPLE_SECONDS = 8
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", default="diginetica")
-    parser.add_argument("--data_path", type=Path, default=Path("dataset"))
-    options = parser.parse_args()
+    options = dataset_parser(__doc__).parse_args()
     folder = prepare(options.dataset, options.data_path).resolve()
     usual = [f"--dataset={folder.name}", f"--data_path={folder.parent}", "--show_progress=false"]
 

@@ -6,7 +6,6 @@ Run it on an idle machine. Each contender has a process of its own, and the roun
 that a change in the machine's speed reaches all of them alike.
 """
 
-import argparse
 import multiprocessing
 import os
 import tempfile
@@ -18,6 +17,7 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
+from options import dataset_parser
 from unmodified_recbole import BATCH_SIZE, cut_prefixes, load_srgnn
 
 from dataset_atomic import prepare, read_dataset
@@ -84,9 +84,7 @@ def examples_a_second(seconds: float) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", default="diginetica")
-    parser.add_argument("--data_path", type=Path, default=Path("dataset"))
+    parser = dataset_parser(__doc__)
     parser.add_argument("--seconds", type=float, default=5, help="for each contender, each round")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()

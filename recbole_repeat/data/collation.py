@@ -82,10 +82,20 @@ class SessionGraph(NamedTuple):
         return cls(items, nodes, Edges(nodes[earlier], nodes[later]))
 
 
+def pair_keys(first: Tensor, second: Tensor) -> Tensor:
+    """One number for each pair of ids, which sorts as the pairs do."""
+    return first.long() * MOST_ITEMS + second
+
+
+def distinct_pairs(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The distinct pairs in order, as two columns, and which of them each given pair is."""
+    keys, which = pair_keys(first, second).unique(return_inverse=True)
+    return keys // MOST_ITEMS, keys % MOST_ITEMS, which
+
+
 def distinct_items(clicks: Clicks) -> tuple[Tensor, Tensor, Tensor]:
     """The M distinct (session, item) pairs as two columns, and which pair each click is [N]."""
-    pairs, pair_of_click = (clicks.session * MOST_ITEMS + clicks.items).unique(return_inverse=True)
-    return pairs // MOST_ITEMS, pairs % MOST_ITEMS, pair_of_click
+    return distinct_pairs(clicks.session, clicks.items)
 
 
 def count_up(counts: Tensor, most: int) -> tuple[Tensor, ...]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_repeat.data.collation import MOST_ITEMS
+from recbole_repeat.data.collation import MOST_ITEMS, distinct_pairs, pair_keys
 from recbole_repeat.data.ragged import unroll
 from recbole_repeat.models.segments import group_sum
 
@@ -54,10 +54,6 @@ class Index(nn.Module):
         return owners, self.ids.index_select(0, places), self.values.index_select(0, places)
 
 
-def pair_keys(first: Tensor, second: Tensor) -> Tensor:
-    return torch.add(second, first.long(), alpha=MOST_ITEMS)
-
-
 class PairTable(nn.Module):
     """A row of values for each of some pairs of ids, and zeros for any other pair."""
 
@@ -79,10 +75,9 @@ class PairTable(nn.Module):
         first: Tensor, second: Tensor, columns: Iterable[Tensor]
     ) -> tuple[Tensor, Tensor, Iterator[Tensor]]:
         """The distinct pairs in order, and their sums of each column, made one at a time."""
-        keys, pair = pair_keys(first, second).unique(return_inverse=True)
-        count = len(keys)
-        sums = (group_sum(column.float(), pair, count) for column in columns)
-        return (keys // MOST_ITEMS).int(), (keys % MOST_ITEMS).int(), sums
+        first, second, pair = distinct_pairs(first, second)
+        count = len(first)
+        return first.int(), second.int(), (group_sum(each.float(), pair, count) for each in columns)
 
     def rows(self, first: Tensor, second: Tensor) -> Tensor:
         keys = pair_keys(first, second)
