@@ -57,7 +57,7 @@ def test_help_needs_no_torch():
         ("--model=SASRec --hidden_size=8 --embedding_size=4", "hidden_size is its embedding_size"),
         ("--model=GCSAN --weight=2", "GCSAN fails with these settings"),
         ("--model=NARM --loss_type=BPR", "loss_type must be CE"),
-        ("--model=RepeatNet --recency_weight=1", "takes no recency_weight"),
+        ("--model=BERT4Rec --recency_weight=1", "takes no recency_weight"),
         ("--model=STAN --neighbors=5", "the nearest is 'neighbours'"),
         ("--model=Pop --recipe=fast", "recipe must be 'tuned' or 'paper'"),
         ("--recipe=none", "recipe must be 'tuned' or 'paper'"),

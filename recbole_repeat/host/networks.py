@@ -5,7 +5,7 @@ Shapes: B sessions are padded on the right to W clicks; vectors have d dimension
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -38,6 +38,8 @@ def building(name: str) -> Iterator[None]:
 class Network(SequentialRecommender):
     # Whether `forward(item_seq, item_seq_len)` gives what is multiplied by `item_embedding`.
     gives_session_vectors: ClassVar[bool] = True
+    # Whether its loss is the cross-entropy of that product, and nothing more.
+    has_plain_loss: ClassVar[bool] = False
     # Whether it needs item vectors with coordinates near 1, where the head's have length 1.
     wants_large_vectors: ClassVar[bool] = False
 
@@ -46,16 +48,23 @@ class Trimmed(Network):
     """A network that ignores padding, and so need not pay for it."""
 
     def forward(self, item_seq: Tensor, item_seq_len: Tensor | None = None) -> Tensor:
-        lengths, order = item_seq.count_nonzero(1).sort(stable=True)
-        lists = item_seq[order]
-        vectors = [
-            self.encode(lists[rows, :width], lengths[rows])
-            for rows, width in groups_of_like_length(lengths.tolist())
-        ]
-        return torch.cat(vectors).index_select(0, order.argsort())
+        return in_groups(lambda *group: (self.encode(*group),), item_seq)[0]
 
     def encode(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
         return super().forward(item_seq, item_seq_len)
+
+
+def in_groups(
+    network: Callable[[Tensor, Tensor], tuple[Tensor, ...]], item_seq: Tensor
+) -> tuple[Tensor, ...]:
+    """The outputs for the whole batch, from groups of lists and lengths with little padding."""
+    lengths, order = item_seq.count_nonzero(1).sort(stable=True)
+    lists, back = item_seq[order], order.argsort()
+    outputs = [
+        network(lists[rows, :width], lengths[rows])
+        for rows, width in groups_of_like_length(lengths.tolist())
+    ]
+    return tuple(torch.cat(parts).index_select(0, back) for parts in zip(*outputs, strict=True))
 
 
 def groups_of_like_length(lengths: list[int]) -> Iterator[tuple[slice, int]]:
@@ -90,6 +99,8 @@ def session_graphs(item_seq: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class SRGNN(Trimmed, stock.SRGNN):
+    has_plain_loss = True
+
     def _get_slice(self, item_seq: Tensor) -> tuple[Tensor, ...]:
         return *session_graphs(item_seq), item_seq > 0
 
@@ -109,6 +120,8 @@ class CORE(Trimmed, stock.CORE):
 
 class STAMP(Trimmed, stock.STAMP):
     """RecBole's sums over the padding, whose embedding is not zero."""
+
+    has_plain_loss = True
 
     def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -133,28 +146,40 @@ class RepeatNet(Network, stock.RepeatNet):
     gives_session_vectors = False
 
     def forward(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
-        item_seq = item_seq[:, : int(item_seq_len.max())]
+        gate, repeats, context = self.decode(item_seq, item_seq_len)
+        self.repeat_explore = gate.softmax(1)
+        repeat_share, explore_share = self.repeat_explore.chunk(2, 1)
+        explore = self.explore_recommendation_decoder
+        logits = explore.dropout(explore.matrix_for_explore(context))
+        seen = item_seq.where(item_seq > 0, item_seq[:, :1])
+        explored = logits.float().scatter(1, seen, -torch.inf).softmax(1)
+        return (explore_share * explored).scatter_add(1, item_seq, repeat_share * repeats.exp())
+
+    def decode(self, item_seq: Tensor, item_seq_len: Tensor) -> tuple[Tensor, ...]:
+        """The gate's logits [B, 2], log P(repeat this click) [B, W], and the context [B, 2d]."""
+
+        def at_full_width(lists: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
+            gate, repeats, context = self.decode_group(lists, lengths)
+            missing = item_seq.size(1) - lists.size(1)
+            return gate, F.pad(repeats, (0, missing), value=-torch.inf), context
+
+        return in_groups(at_full_width, item_seq)
+
+    def decode_group(self, item_seq: Tensor, item_seq_len: Tensor) -> tuple[Tensor, ...]:
         states, _ = self.gru(self.item_matrix(item_seq))
         latest = self.gather_indexes(states, item_seq_len - 1)
 
         def attention(part: Any, U: nn.Module, W: nn.Module, V: nn.Module) -> Tensor:
             scores = V(torch.tanh(part.dropout(U(states)) + part.dropout(W(latest))[:, None]))
-            return scores.float().masked_fill(item_seq[:, :, None] == 0, -torch.inf).softmax(1)
+            return scores.float().masked_fill(item_seq[:, :, None] == 0, -torch.inf)
 
-        gate = self.repeat_explore_mechanism
-        context = (attention(gate, gate.Ure, gate.Wre, gate.Vre) * states).sum(1)
-        self.repeat_explore = gate.Wcre(context).float().softmax(1)
-        repeat_share, explore_share = self.repeat_explore.chunk(2, 1)
-
-        repeat = self.repeat_recommendation_decoder
-        repeats = attention(repeat, repeat.Ur, repeat.Wr, repeat.Vr)[:, :, 0]
-
+        gate, repeat = self.repeat_explore_mechanism, self.repeat_recommendation_decoder
         explore = self.explore_recommendation_decoder
-        context = (attention(explore, explore.Ue, explore.We, explore.Ve) * states).sum(1)
-        logits = explore.dropout(explore.matrix_for_explore(torch.cat([context, latest], 1)))
-        seen = item_seq.where(item_seq > 0, item_seq[:, :1])
-        explored = logits.float().scatter(1, seen, -torch.inf).softmax(1)
-        return (explore_share * explored).scatter_add(1, item_seq, repeat_share * repeats)
+        for_gate = (attention(gate, gate.Ure, gate.Wre, gate.Vre).softmax(1) * states).sum(1)
+        repeats = attention(repeat, repeat.Ur, repeat.Wr, repeat.Vr)[:, :, 0].log_softmax(1)
+        weights = attention(explore, explore.Ue, explore.We, explore.Ve).softmax(1)
+        context = torch.cat([(weights * states).sum(1), latest], 1)
+        return gate.Wcre(for_gate).float(), repeats, context
 
 
 class SINE(Network, stock.SINE):
@@ -220,13 +245,13 @@ class Reranking(Network):
         self.reranker_CAN_NUM = [min(count, self.n_items) for count in self.reranker_CAN_NUM]
 
 
-def _as_it_is(name: str, base: type[Network]) -> type[Network]:
-    return type(name, (base, getattr(stock, name)), {})
+def _as_it_is(name: str, base: type[Network], **flags: bool) -> type[Network]:
+    return type(name, (base, getattr(stock, name)), flags)
 
 
 _NETWORKS: list[type[Network]] = [
     *(BERT4Rec, CORE, FEARec, GCSAN, NextItNet, RepeatNet, SINE, SRGNN, STAMP),
-    *(_as_it_is(name, Trimmed) for name in ("GRU4Rec", "NARM", "SASRec")),
+    *(_as_it_is(name, Trimmed, has_plain_loss=True) for name in ("GRU4Rec", "NARM", "SASRec")),
     _as_it_is("LightSANs", Network),
     *(
         _as_it_is(name, Reranking)

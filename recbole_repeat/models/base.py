@@ -37,6 +37,10 @@ class ClickModel(SequentialRecommender):
     def use_sparse_gradients(self) -> None:
         """Called by a trainer whose optimiser can step on only the rows that a batch used."""
 
+    def fully_scored_table(self) -> nn.Embedding | None:
+        """The embeddings that a step's softmax reads whole, if it does and we compute it."""
+        return None
+
     def pack(self, interaction: Interaction) -> Clicks:
         item_lists, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
         return Clicks.pack(item_lists, lengths, self.max_seq_length)
@@ -115,6 +119,9 @@ class SessionModel(ClickModel):
 
     def use_sparse_gradients(self) -> None:
         self.head.item_embedding.sparse = True
+
+    def fully_scored_table(self) -> nn.Embedding | None:
+        return self.head.fully_scored_table()
 
     def calculate_loss(self, interaction: Interaction, weights: Tensor | float = 1) -> Tensor:
         return (weights * self.losses(self.pack(interaction), interaction[self.POS_ITEM_ID])).mean()

@@ -5,18 +5,18 @@ Shapes: B sessions, C candidate items, d dimensions.
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from recbole_repeat.models.precision import (
     for_product,
     full_precision,
+    large_product,
     product_dtype,
-    scoring_product,
 )
 from recbole_repeat.settings.groups import HeadSettings
 
@@ -50,6 +50,9 @@ class ScoringHead(nn.Module):
         self.sampler = CandidateSampler(counts, settings.sample_size) if is_sampled else None
         self._catalogue: tuple[tuple[int, int], Tensor] | None = None
 
+    def fully_scored_table(self) -> nn.Embedding | None:
+        return self.item_embedding if self.sampler is None else None
+
     def embed(self, items: Tensor) -> Tensor:
         return self.normalise(self.item_embedding(items))
 
@@ -74,7 +77,7 @@ class ScoringHead(nn.Module):
     @torch.no_grad()
     def log_probabilities(self, sessions: Tensor, excluded: Excluded | None = None) -> Tensor:
         """The log-softmax over the whole catalogue. [B, d] -> [B, item_num]"""
-        logits = scoring_product(self.queries(sessions), self.catalogue())
+        logits = large_product(self.queries(sessions), self.catalogue())
         logits[:, 0] = IMPOSSIBLE
         if excluded is not None:
             logits[excluded] = IMPOSSIBLE
@@ -97,6 +100,8 @@ class ScoringHead(nn.Module):
         target_logits, excluded_logits = products.sum(1).split([len(targets), len(rows)])
         # A drawn item stands for many, but a row's target is always there and stands for itself.
         others = log_partition(queries, blocks, offsets, pair_rows, pair_columns)
+        if not self.settings.label_smoothing:
+            return torch.logaddexp(target_logits, others) - target_logits
 
         # Smoothing needs the mean logit, which is linear and so needs no [B, C] matrix.
         logit_sums = (queries * sum(block.sum(0) for block in blocks)).sum(1)
@@ -152,8 +157,15 @@ class CandidateSampler(nn.Module):
         return candidates, -torch.log1p(-no_target * (1 - self.chances[candidates])).float()
 
 
+def cross_entropy(queries: Tensor, table: nn.Embedding, targets: Tensor) -> Tensor:
+    """`F.cross_entropy` of `queries @ table.weight.T`, in a third of its time on a CPU."""
+    blocks, none = table.weight.split(ITEMS_AT_ONCE), targets[:0]
+    totals = log_partition(queries, blocks, queries.new_zeros(len(table.weight)), none, none)
+    return (totals - (queries * table(targets)).sum(1)).mean()
+
+
 def log_partition(
-    queries: Tensor, blocks: list[Tensor], offsets: Tensor, rows: Tensor, columns: Tensor
+    queries: Tensor, blocks: Sequence[Tensor], offsets: Tensor, rows: Tensor, columns: Tensor
 ) -> Tensor:
     """The logsumexp of `queries @ cat(blocks).T + offsets`, leaving out (rows, columns). -> [B]"""
     dtype, parts = product_dtype(queries), []
@@ -174,7 +186,7 @@ class _LogPartition(torch.autograd.Function):
     def forward(
         ctx: Any, queries: Tensor, vectors: Tensor, offsets: Tensor, rows: Tensor, columns: Tensor
     ) -> Tensor:
-        logits = F.linear(queries, vectors, offsets)
+        logits = large_product(queries, vectors.T, offsets)
         logits[rows, columns] = IMPOSSIBLE
         peaks = logits.amax(1, keepdim=True)
         powers = logits.sub_(peaks).exp2_()
@@ -186,8 +198,8 @@ class _LogPartition(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         queries, vectors, powers, totals = ctx.saved_tensors
         weights = (gradients[0] / totals)[:, None]
-        to_vectors = powers.T @ (weights * queries).to(powers.dtype)
-        return weights * (powers @ vectors), to_vectors, None, None, None
+        to_vectors = large_product(powers.T, (weights * queries).to(powers.dtype))
+        return weights * large_product(powers, vectors), to_vectors, None, None, None
 
 
 def unit_length(vectors: Tensor) -> Tensor:

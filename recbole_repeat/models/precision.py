@@ -1,6 +1,6 @@
 """Fast matrix products for batches whose number of clicks changes at every step.
 
-On a CPU, each new shape of a bfloat16 product compiles a kernel, which takes longer than ten
+On a CPU, each new shape of a oneDNN product compiles a kernel, which takes longer than ten
 products and holds on to 0.7 MB. Rounding the number of rows up leaves a handful of shapes.
 """
 
@@ -39,21 +39,21 @@ def product_dtype(values: Tensor) -> torch.dtype:
 
 
 def for_product(values: Tensor, dtype: torch.dtype, filler: float = 0) -> Tensor:
-    """Cast, and in bfloat16 add up to an eighth more rows of `filler`."""
+    """Cast, and add up to an eighth more rows of `filler`."""
     values = values.to(dtype)
     extra_rows = -len(values) % (1 << max(len(values).bit_length() - 4, 3))
-    if dtype != torch.bfloat16 or not extra_rows:
+    if not extra_rows:
         return values
     return F.pad(values, (0, 0) * (values.dim() - 1) + (0, extra_rows), value=filler)
 
 
-def scoring_product(queries: Tensor, catalogue: Tensor) -> Tensor:
-    """`queries @ catalogue`, in full precision and with no gradient."""
-    suits_onednn = not torch.compiler.is_exporting() and queries.is_cpu and len(queries) >= 8
-    if suits_onednn and queries.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        # PyTorch gives float32 products to MKL, which takes three times as long on AMD processors.
-        return torch.ops.mkldnn._linear_pointwise(queries, catalogue.T, None, "none", [], "")
-    return queries @ catalogue
+def large_product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right + bias`, where one size is that of a catalogue. It has no gradient."""
+    suits_onednn = not torch.compiler.is_exporting() and left.is_cpu and min(left.shape) >= 8
+    if suits_onednn and left.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # PyTorch gives float32 products to MKL, which takes twice as long on AMD processors.
+        return torch.ops.mkldnn._linear_pointwise(left, right.T, bias, "none", [], "")
+    return left @ right if bias is None else torch.addmm(bias, left, right)
 
 
 def full_precision(values: Tensor) -> Tensor:

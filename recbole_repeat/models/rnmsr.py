@@ -14,23 +14,19 @@ from recbole_repeat.data.collation import (
     Clicks,
     adjacent_pairs,
     all_patterns,
-    distinct_items,
     ordered_pairs,
     repeat_patterns,
 )
 from recbole_repeat.models.base import SessionModel
-from recbole_repeat.models.head import IMPOSSIBLE, Excluded
+from recbole_repeat.models.mixture import Mixture
 from recbole_repeat.models.precision import Linear, full_precision, product_dtype
 from recbole_repeat.models.segments import (
+    Part,
     attend,
     degrees,
     edge_cosines,
-    group_sum,
     neighbour_mean,
-    permute,
     session_log_softmax,
-    session_logsumexp,
-    session_sum,
     spread,
 )
 from recbole_repeat.settings.groups import ModelSettings
@@ -138,48 +134,26 @@ class RNMSR(SessionModel):
         self.explore = ExploreModule(d)
         self.discriminate = DiscriminateModule(d, variant not in ("no-RBP-d", "no-RBP"))
 
-    def forward(self, clicks: Clicks) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """What the repeat and explore modules read, and how much each counts.
-
-        They are h' [N, d], the pattern's embedding [B, d], log P(r) [B] and log P(e) [B].
-        """
+    def forward(self, clicks: Clicks) -> Mixture:
         h = self.embed(clicks.items)  # eq. 4
         u = self.pattern_embedding((repeat_patterns(clicks)[:, None] > self.patterns).sum(1))
         h_graph = h if self.representation is None else self.representation(h, clicks)
         h_graph = h_graph.to(product_dtype(h))  # once, for the three modules' products
-        gate = self.discriminate(h, h_graph, u, clicks)
-        if self.n_items - 1 <= self.max_seq_length:
-            # A session that has seen the whole catalogue can only repeat.
-            rows = distinct_items(clicks)[0]
-            seen_counts = group_sum(torch.ones_like(rows), rows, gate.size(0))
-            gate[:, 1].masked_fill_(seen_counts == self.n_items - 1, IMPOSSIBLE)
-        log_repeat, log_explore = gate.log_softmax(1).unbind(1)
-        return h_graph, u, log_repeat, log_explore
+
+        def repeat(part: Part) -> Tensor:
+            return self.repeat(part.values, self.P, u.index_select(0, part.rows), part.clicks)
+
+        def explore(part: Part) -> Tensor:
+            return self.explore(part.values, self.P, part.clicks)
+
+        batch, gate = Part.whole(clicks, h_graph), self.discriminate(h, h_graph, u, clicks)
+        return Mixture(self.head, self.max_seq_length, batch, gate, repeat, explore)
 
     @torch.no_grad()
     def log_probabilities(self, clicks: Clicks) -> Tensor:
-        """Eq. 18. An item is either seen or new, so only one of the two terms is not zero."""
-        h_graph, u, log_repeat, log_explore = self(clicks)
-        rows, items, pair_of_click = distinct_items(clicks)
-        s_e = self.explore(h_graph, self.P, clicks)
-        scores = self.head.log_probabilities(s_e, Excluded(rows, items)).add_(log_explore[:, None])
-        log_clicks = spread(log_repeat, clicks) + self.repeat(h_graph, self.P, u, clicks)
-        scores[rows, items] = group_sum(log_clicks.exp(), pair_of_click, rows.size(0)).log()
-        return scores
+        """Eq. 18."""
+        return self(clicks).log_probabilities()
 
     def losses(self, clicks: Clicks, targets: Tensor) -> Tensor:
-        """Eq. 19. A target is either a repeat or new, so each row runs only one of the modules."""
-        h_graph, u, log_repeat, log_explore = self(clicks)
-        is_target = clicks.items == spread(targets, clicks)
-        is_repeat = session_sum(is_target.int(), clicks) > 0
-        [old], [new] = is_repeat.nonzero(as_tuple=True), (~is_repeat).nonzero(as_tuple=True)
-        (repeats, of_old), (explores, of_new) = clicks.select(old), clicks.select(new)
-        h_graph = permute(h_graph, torch.cat([of_old, of_new]))
-        h_old, h_new = h_graph.split([len(of_old), len(of_new)])
-
-        log_clicks = self.repeat(h_old, self.P, u.index_select(0, old), repeats)
-        log_old = session_logsumexp(log_clicks.where(is_target[of_old], IMPOSSIBLE), repeats)
-        s_e = self.explore(h_new, self.P, explores)
-        log_new = -self.head.losses(s_e, targets[new], Excluded(*distinct_items(explores)[:2]))
-        log_modules = group_sum(torch.cat([log_old, log_new]), torch.cat([old, new]), len(targets))
-        return -log_repeat.where(is_repeat, log_explore) - log_modules
+        """Eq. 19."""
+        return self(clicks).losses(targets)

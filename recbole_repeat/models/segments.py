@@ -5,7 +5,7 @@ Sizes are read with `size(0)`, since `len` would fix them in an ONNX export.
 """
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,6 +25,27 @@ def spread(per_session: Tensor, clicks: Clicks) -> Tensor:
 def last(values: Tensor, clicks: Clicks) -> Tensor:
     """The value of each session's latest click. [N, ...] -> [B, ...]"""
     return values.index_select(0, clicks.starts + clicks.lengths - 1)
+
+
+class Part(NamedTuple):
+    """Some of a batch's sessions, with a value for each of their clicks."""
+
+    rows: Tensor
+    clicks: Clicks
+    values: Tensor
+
+    @classmethod
+    def whole(cls, clicks: Clicks, values: Tensor) -> "Part":
+        return cls(torch.arange(clicks.lengths.size(0), device=values.device), clicks, values)
+
+
+def divide(batch: Part, is_first: Tensor) -> tuple[Part, Part]:
+    """A part that holds the marked sessions, and one that holds the others."""
+    rows = [side.nonzero()[:, 0] for side in (is_first, ~is_first)]
+    clicks, places = zip(*map(batch.clicks.select, rows), strict=True)
+    values = permute(batch.values, torch.cat(places)).split([len(side) for side in places])
+    first, second = map(Part, rows, clicks, values)
+    return first, second
 
 
 def permute(values: Tensor, order: Tensor) -> Tensor:

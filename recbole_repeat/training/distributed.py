@@ -109,11 +109,12 @@ class Team:
 
     def shared_loss(self, model: ClickModel, device: torch.device) -> Loss:
         """This process's part of a batch's loss. Its backward pass gives the whole gradient."""
+        # Such a table's gradient is dense in the end. Sparse lookups are cheaper to add to it,
+        # but a replica takes their flag to mean that the sum is sparse too.
+        if table := model.fully_scored_table():
+            table.sparse = self.size == 1
         if self.size == 1:
             return model.calculate_loss
-        # The full softmax makes the table's gradient dense, and PyTorch must know that in advance.
-        if (head := getattr(model, "head", None)) and head.sampler is None:
-            head.item_embedding.sparse = False
         group = None
         if device.type == "cuda":
             torch.cuda.set_device(device)

@@ -75,6 +75,23 @@ def test_a_repaired_model_gives_what_recboles_gives_when_there_is_no_padding(nam
     assert not torch.allclose(theirs.full_sort_predict(padded), expected, atol=1e-3)
 
 
+def test_tuned_repeatnet_shares_out_probability_as_recboles_does():
+    paper, theirs = ours_and_stock("RepeatNet")
+    tuned = make_model("RepeatNet", MAX_ITEM_LIST_LENGTH=WIDTH, label_smoothing=0)
+    shared = {name: value for name, value in theirs.state_dict().items() if "matrix" not in name}
+    tuned.network.load_state_dict(shared, strict=False)
+    items = torch.arange(ITEMS + 1)
+    paper.network.item_matrix.weight.data = tuned.network.item_matrix(items).detach()
+
+    targets = [session[0] if row % 2 else 11 for row, session in enumerate(SESSIONS)]
+    batch = make_batch(SESSIONS, targets, WIDTH)
+    scores, lists = tuned.full_sort_predict(batch), batch["item_id_list"]
+    seen = lists.where(lists > 0, lists[:, :1])
+    assert_close(scores.exp().gather(1, seen), paper.full_sort_predict(batch).gather(1, seen))
+    assert_close(scores.exp().sum(1), torch.ones(len(SESSIONS)))
+    assert_close(tuned.calculate_loss(batch), -scores[range(len(SESSIONS)), targets].mean())
+
+
 def test_bert4rec_reads_a_sessions_first_click_and_survives_a_batch_with_nothing_masked():
     model = make_model("BERT4Rec", MAX_ITEM_LIST_LENGTH=3)
     scores = model.full_sort_predict(make_batch([[1], [2], [1, 2, 3], [4, 2, 3]]))
@@ -106,10 +123,10 @@ def test_every_sequential_model_of_recboles_runs_or_says_what_it_needs():
 
 def test_a_model_that_cannot_take_the_tuned_recipe_says_which_it_takes(caplog):
     assert Plan.resolve("SRGNN", "demo", {}).settings["recipe"] == "tuned"
-    assert Plan.resolve("RepeatNet", "demo", {}).settings["learner"] == "adam"
+    assert Plan.resolve("BERT4Rec", "demo", {}).settings["learner"] == "adam"
     assert not caplog.text
-    assert Plan.resolve("RepeatNet", "demo", {"recipe": "tuned"}).settings["recipe"] == "paper"
-    assert "RepeatNet trains with the paper recipe only" in caplog.text
+    assert Plan.resolve("BERT4Rec", "demo", {"recipe": "tuned"}).settings["recipe"] == "paper"
+    assert "BERT4Rec trains with the paper recipe only" in caplog.text
 
 
 @pytest.mark.parametrize("name", ALL_MODELS)

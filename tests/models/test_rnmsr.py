@@ -49,8 +49,8 @@ def test_the_pattern_reaches_only_the_modules_that_keep_it(variant, moves_gate, 
 
     def gate_and_repeat():
         clicks = model.pack(make_batch([[1, 2, 3, 1]]))
-        h_graph, u, _, log_explore = model(clicks)
-        return log_explore, model.repeat(h_graph, model.P, u, clicks)
+        mixture = model(clicks)
+        return mixture.gate, mixture.repeat(mixture.batch)
 
     before = gate_and_repeat()
     torch.nn.init.normal_(model.pattern_embedding.weight)

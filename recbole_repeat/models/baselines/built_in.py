@@ -14,12 +14,14 @@ from recbole_repeat.data.collation import Clicks
 from recbole_repeat.host import inventory
 from recbole_repeat.host.networks import NETWORKS, Network, building
 from recbole_repeat.models.base import ClickModel
-from recbole_repeat.models.head import ScoringHead
+from recbole_repeat.models.head import ScoringHead, cross_entropy
+from recbole_repeat.models.mixture import Mixture
+from recbole_repeat.models.segments import Part
 from recbole_repeat.settings.groups import EmbeddingSettings, ModelSettings
 from recbole_repeat.settings.kinds import bad_value, from_text
 
 # These shape RecBole's loss and scores, which the head replaces.
-REPLACED_BY_HEAD = ("reg_weight", "reg_loss_ratio", "item_dropout", "temperature")
+REPLACED_BY_HEAD = ("reg_weight", "reg_loss_ratio", "item_dropout", "temperature", "joint_train")
 
 
 class BuiltIn(ClickModel):
@@ -46,7 +48,10 @@ class BuiltIn(ClickModel):
         self.head = ScoringHead(settings, self.n_items, dataset.item_counter)
         nn.init.normal_(self.head.item_embedding.weight, std=settings.init_std)
         scale = settings.embedding_size**0.5 if self.network.wants_large_vectors else 1
-        self.network.item_embedding = HeadEmbedding(self.head.embed, scale, settings.dropout_prob)
+        self.replace_items(HeadEmbedding(self.head.embed, scale, settings.dropout_prob))
+
+    def replace_items(self, embedding: nn.Module) -> None:
+        self.network.item_embedding = embedding
 
     @classmethod
     def has_dropout(cls) -> bool:
@@ -79,6 +84,11 @@ class BuiltIn(ClickModel):
         if self.head is not None:
             self.head.item_embedding.sparse = True
 
+    def fully_scored_table(self) -> nn.Embedding | None:
+        if self.head is not None:
+            return self.head.fully_scored_table()
+        return self.network.item_embedding if self.network.has_plain_loss else None
+
     def padded(self, clicks: Clicks) -> Tensor:
         """One width whatever the batch, since some networks' scores depend on it."""
         lists = clicks.items.new_zeros(len(clicks.lengths), self.max_seq_length)
@@ -91,14 +101,51 @@ class BuiltIn(ClickModel):
     def scores(self, clicks: Clicks) -> Tensor:
         if self.head is None:  # some networks read a target even to score
             return self.network.full_sort_predict(self.batch(clicks, clicks.items[clicks.starts]))
-        return self.head.log_probabilities(self.network(self.padded(clicks), clicks.lengths))
+        return self.log_probabilities(self.head, clicks)
 
     def calculate_loss(self, interaction: Interaction, weights: Tensor | float = 1) -> Tensor:
         clicks, targets = self.pack(interaction), interaction[self.POS_ITEM_ID]
-        if self.head is None:
-            return self.network.calculate_loss(self.batch(clicks, targets))
-        sessions = self.network(self.padded(clicks), clicks.lengths)
-        return (weights * self.head.losses(sessions, targets)).mean()
+        if self.head is not None:
+            return (weights * self.losses(self.head, clicks, targets)).mean()
+        if self.network.has_plain_loss:
+            return cross_entropy(self.encode(clicks), self.network.item_embedding, targets)
+        return self.network.calculate_loss(self.batch(clicks, targets))
+
+    def encode(self, clicks: Clicks) -> Tensor:
+        return self.network(self.padded(clicks), clicks.lengths)
+
+    def log_probabilities(self, head: ScoringHead, clicks: Clicks) -> Tensor:
+        return head.log_probabilities(self.encode(clicks))
+
+    def losses(self, head: ScoringHead, clicks: Clicks, targets: Tensor) -> Tensor:
+        return head.losses(self.encode(clicks), targets)
+
+
+class RepeatNet(BuiltIn):
+    """Under `tuned`, its explore decoder ends in a session vector, which the head scores."""
+
+    network_class = NETWORKS["RepeatNet"]
+
+    def replace_items(self, embedding: nn.Module) -> None:
+        network = self.network
+        network.item_matrix = embedding
+        to_session = nn.Linear(2 * network.hidden_size, network.embedding_size, bias=False)
+        network.explore_recommendation_decoder.matrix_for_explore = to_session
+
+    def mixture(self, head: ScoringHead, clicks: Clicks) -> Mixture:
+        gate, repeats, context = self.network.decode(self.padded(clicks), clicks.lengths)
+        to_session = self.network.explore_recommendation_decoder.matrix_for_explore
+        sessions = to_session(context)
+        batch = Part.whole(clicks, repeats[clicks.session, clicks.position])
+        modules = (lambda part: part.values), (lambda part: sessions.index_select(0, part.rows))
+        return Mixture(head, self.max_seq_length, batch, gate, *modules)
+
+    @torch.no_grad()
+    def log_probabilities(self, head: ScoringHead, clicks: Clicks) -> Tensor:
+        return self.mixture(head, clicks).log_probabilities()
+
+    def losses(self, head: ScoringHead, clicks: Clicks, targets: Tensor) -> Tensor:
+        return self.mixture(head, clicks).losses(targets)
 
 
 class HeadEmbedding(nn.Module):
@@ -136,3 +183,4 @@ def adapted(name: str, network: type[Network]) -> type[BuiltIn]:
 
 
 BUILT_IN = {name: adapted(name, network) for name, network in NETWORKS.items()}
+BUILT_IN["RepeatNet"] = RepeatNet

@@ -11,9 +11,9 @@ from recbole.config import Config
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_repeat.data.collation import Clicks, SessionGraph, distinct_items
+from recbole_repeat.data.collation import Clicks, SessionGraph, distinct_items, distinct_pairs
 from recbole_repeat.data.ragged import as_clicks, best_of_each
-from recbole_repeat.models.base import SessionModel, training_sessions
+from recbole_repeat.models.base import Dropout, SessionModel, training_sessions
 from recbole_repeat.models.head import IMPOSSIBLE
 from recbole_repeat.models.precision import Linear, full_precision
 from recbole_repeat.models.segments import attend, group_sum, session_sum, spread
@@ -23,6 +23,7 @@ from recbole_repeat.settings.kinds import Share, whole
 POSITIONS = 200
 REACH = 3  # clicks this many steps apart, or fewer, are neighbours
 SLOPE = 0.2
+LINKS_AT_ONCE = 32_768  # a larger block would be given fresh pages of memory at every step
 
 
 class GCEGNNSettings(ModelSettings):
@@ -55,15 +56,15 @@ class GlobalGraph(nn.Module):
 
 
 class Links(NamedTuple):
-    """From the M items of one ring around the sessions to the R items of the next."""
+    """From M items to their neighbours, which have R vectors among them."""
 
-    places: Tensor  # [M, K]: where each neighbour stands in the next ring
+    places: Tensor  # [M, K]: which vector is each neighbour's
     w: Tensor  # [M, K]
-    s: Tensor  # [R, d]: the mean of the session that each is a neighbour in
+    owners: Tensor  # [M]: the session for which the item is read
 
 
 class GlobalLayer(nn.Module):
-    """Neighbours count by their likeness to the session. [M, d], [R, d] -> [M, d]"""
+    """Mixes each item with the mean `n` of its neighbours. [M, d], [M, d] -> [M, d]"""
 
     def __init__(self, d: int, dropout: float) -> None:
         super().__init__()
@@ -71,18 +72,26 @@ class GlobalLayer(nn.Module):
         self.W_1_weight = nn.Parameter(torch.empty(d))  # the column that meets the edge's weight
         self.q_1 = Linear(d, 1, bias=False)
         self.W_2 = Linear(2 * d, d, bias=False)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
-    def forward(self, h: Tensor, h_j: Tensor, links: Links) -> Tensor:
-        places, w, s = links
-        h_j = full_precision(h_j)
-        hidden = full_precision(self.W_1(s * h_j)).index_select(0, places.flatten())
-        with torch.autocast(h.device.type, enabled=False):  # a cast would copy the largest tensor
-            hidden = F.leaky_relu_(hidden.addr_(w.flatten().to(h_j), self.W_1_weight), SLOPE)
-            scores = (hidden @ self.q_1.weight[0]).view_as(w)
-        p = scores.masked_fill(w == 0, IMPOSSIBLE).softmax(1) * (w > 0)
-        n = F.embedding_bag(places, h_j, mode="sum", per_sample_weights=p)
+    def forward(self, h: Tensor, n: Tensor) -> Tensor:
         return self.W_2(self.dropout(torch.cat([h, n], 1))).relu()
+
+    def neighbour_mean(self, h_j: Tensor, s: Tensor, links: Links) -> Tensor:
+        """Neighbours count by their likeness to the session. [R, d], [B, d] -> [M, d]"""
+        (places, w, owners), h_j = links, full_precision(h_j)
+        # Many links share their session, neighbour and weight with another, and so their score.
+        span = int(w.max()) + 1
+        keys = (owners[:, None] * len(h_j) + places) * span + w.long()
+        keys, which = keys.unique(return_inverse=True)
+        scores = []
+        for block in keys.split(LINKS_AT_ONCE):
+            pairs = block // span
+            products = s.index_select(0, pairs // len(h_j)) * h_j.index_select(0, pairs % len(h_j))
+            hidden = self.W_1(products) + (block % span).to(s)[:, None] @ self.W_1_weight[None]
+            scores.append(self.q_1(F.leaky_relu_(hidden, SLOPE)))
+        p = full_precision(torch.cat(scores)).take(which).masked_fill(w == 0, IMPOSSIBLE).softmax(1)
+        return F.embedding_bag(places, h_j, mode="sum", per_sample_weights=p * (w > 0))
 
 
 class LocalLayer(nn.Module):
@@ -137,8 +146,8 @@ class GCEGNN(SessionModel):
         self.hops = nn.ModuleList(
             GlobalLayer(d, settings.dropout_gcn) for _ in range(settings.hops)
         )
-        self.dropout_local = nn.Dropout(settings.dropout_local)
-        self.dropout_global = nn.Dropout(settings.dropout_global)
+        self.dropout_local = Dropout(settings.dropout_local)
+        self.dropout_global = Dropout(settings.dropout_global)
         self.readout = Readout(d)
 
     def encode(self, clicks: Clicks) -> Tensor:
@@ -150,18 +159,28 @@ class GCEGNN(SessionModel):
         return self.readout(x.index_select(0, graph.node_of_click), clicks)
 
     def global_vectors(self, items: Tensor, e: Tensor, owners: Tensor, s: Tensor) -> Tensor:
-        """Each layer draws the rings of neighbours around the nodes one step in. -> [M, d]"""
-        rings, links = [e], []
-        for layer in self.hops:
-            w = self.graph.weights[items]
-            keys = (owners[:, None] * self.n_items + self.graph.neighbours[items]).flatten()
-            places = torch.arange(len(keys), device=keys.device)
-            if layer is self.hops[-1]:  # No dropout touches the outer ring, so equals share a row.
-                keys, places = keys.unique(return_inverse=True)
-            owners, items = keys // self.n_items, keys % self.n_items
-            links.append(Links(places.view_as(w), w, s.index_select(0, owners)))
-            distinct, rows = items.unique(return_inverse=True)
-            rings.append(self.head.embed(distinct).index_select(0, rows))
-        for layer in self.hops:
-            rings = [layer(*rings[n : n + 2], links[n]) for n in range(len(rings) - 1)]
-        return rings[0]
+        """With two hops, the first layer also updates the nodes' neighbours. -> [M, d]"""
+        first, *second = self.hops
+        h, w = e, self.graph.weights[items]
+        if second:
+            around = self.graph.neighbours[items]
+            places = torch.arange(around.numel(), device=e.device).view_as(around)
+            inner = Links(places, w, owners)
+            items = torch.cat([items, around.flatten()])
+            owners = torch.cat([owners, owners[:, None].expand_as(around).flatten()])
+            h = torch.cat([e, self.looked_up(around.flatten())])
+
+        # Dropout comes after the mean, so an item that a session reaches twice needs only one.
+        owners, items, pair = distinct_pairs(owners, items)
+        distinct, places = self.graph.neighbours[items].unique(return_inverse=True)
+        outer = Links(places, self.graph.weights[items], owners)
+        h = first(
+            h, first.neighbour_mean(self.head.embed(distinct), s, outer).index_select(0, pair)
+        )
+        for layer in second:
+            h = layer(h[: len(e)], layer.neighbour_mean(h[len(e) :], s, inner))
+        return h
+
+    def looked_up(self, items: Tensor) -> Tensor:
+        distinct, rows = items.unique(return_inverse=True)
+        return self.head.embed(distinct).index_select(0, rows)
