@@ -53,7 +53,7 @@ def start_ours(folder: Path, model: str, options: dict[str, Any]) -> None:
 
     def train_a_little() -> int:
         batch, recency = next(batches)
-        trainer.step(batch, recency).item()
+        trainer.step(batch, recency)
         return len(batch)
 
     _train_a_little = train_a_little
@@ -77,10 +77,33 @@ def start_baseline(folder: Path, anomaly_detection: bool) -> None:
 
 
 def examples_a_second(seconds: float) -> float:
+    import torch
+
     start, examples = perf_counter(), 0
     while perf_counter() - start < seconds:
         examples += _train_a_little()
+    if torch.cuda.is_initialized():  # its last steps may still be queued
+        torch.cuda.synchronize()
     return examples / (perf_counter() - start)
+
+
+def measure(
+    starts: dict[str, tuple[Any, ...]], rounds: int, seconds: float
+) -> dict[str, list[float]]:
+    """Each contender's examples a second in each round, given the call that starts it."""
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch:  # RecBole writes to the working folder
+        workers = {name: ProcessPoolExecutor(1, spawn, os.chdir, (scratch,)) for name in starts}
+        for name, worker in workers.items():
+            worker.submit(*starts[name]).result()
+            worker.submit(examples_a_second, WARM_UP_SECONDS).result()
+        rates: dict[str, list[float]] = {name: [] for name in workers}
+        for _ in range(rounds):
+            for name, worker in workers.items():
+                rates[name].append(worker.submit(examples_a_second, seconds).result())
+        for worker in workers.values():
+            worker.shutdown()
+    return rates
 
 
 def main() -> None:
@@ -95,18 +118,7 @@ def main() -> None:
         UNCHECKED: (start_baseline, folder, False),
     }
     starts |= {name: (start_ours, folder, *entry) for name, entry in CONTENDERS.items()}
-    spawn = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as scratch:  # RecBole writes to the working folder
-        workers = {name: ProcessPoolExecutor(1, spawn, os.chdir, (scratch,)) for name in starts}
-        for name, worker in workers.items():
-            worker.submit(*starts[name]).result()
-            worker.submit(examples_a_second, WARM_UP_SECONDS).result()
-        rates: dict[str, list[float]] = {name: [] for name in workers}
-        for _ in range(options.rounds):
-            for name, worker in workers.items():
-                rates[name].append(worker.submit(examples_a_second, options.seconds).result())
-        for worker in workers.values():
-            worker.shutdown()
+    rates = measure(starts, options.rounds, options.seconds)
 
     print(f"{options.dataset}: median training examples a second of {options.rounds} rounds")
     print("The ratios are to the first row and to the second.")

@@ -4,6 +4,7 @@ The dataset, loaders, model and trainer are RecBole's own, with only the repairs
 RecBole writes logs to the working folder, so call these from a scratch one.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -54,6 +55,7 @@ def load_srgnn(folder: Path, **settings: Any) -> tuple[Any, Any, Any]:
         "load_col": None,
         "alias_of_item_id": ["item_id_list"],
         "train_neg_sample_args": None,
+        "gpu_id": os.environ.get("CUDA_VISIBLE_DEVICES", "0"),  # which RecBole overwrites with it
         "embedding_size": 100,
         "train_batch_size": BATCH_SIZE,
         "metrics": ["Hit", "MRR"],

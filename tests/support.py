@@ -113,6 +113,11 @@ def write_routes(name="routes", **splits):
     write_dataset(name, **usual | splits)
 
 
+def small_settings(name):
+    own = {"NextItNet": {"block_num": 1}, "BPR": {"passes": 50}, "RepeatBlend": {"candidates": 7}}
+    return {"MAX_ITEM_LIST_LENGTH": 12} | own.get(name, {})
+
+
 def quick_run(model="RNMSR", dataset="small", **settings):
-    quick = {"epochs": 2, "embedding_size": 16, "show_progress": False}
+    quick = {"epochs": 2, "embedding_size": 16, "show_progress": False, "use_gpu": False}
     return recbole_repeat.run(model, dataset, **quick | settings)

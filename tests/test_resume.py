@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -12,10 +11,10 @@ import pytest
 import recbole_repeat
 from recbole_repeat import InputError
 from recbole_repeat.training.trainer import SessionTrainer
+from tests.interruption import SETTINGS, break_run
 from tests.support import quick_run, write_routes, write_small_dataset
 
 RUN_PY = Path(__file__).parents[1] / "run.py"
-SETTINGS = {"epochs": 4, "train_batch_size": 128, "sample_size": 4}  # three steps an epoch
 
 
 @pytest.fixture(autouse=True)
@@ -28,21 +27,6 @@ def outcome(result):
     figures = {key: value for key, value in result.items() if key not in ("output", "seconds")}
     files = sorted(path.name for path in folder.iterdir())
     return figures, files, (folder / "weights.safetensors").read_bytes()
-
-
-def break_run(monkeypatch, owner, function, call, error, **settings):
-    """Run until a function is called for the `call`-th time, and have it raise."""
-    original, calls = getattr(owner, function), count(1)
-
-    def failing(*arguments, **options):
-        if next(calls) == call:
-            raise error
-        return original(*arguments, **options)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(owner, function, failing)
-        with pytest.raises(type(error)):
-            quick_run(output="run", **SETTINGS | settings)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,13 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-PATTERN_WINDOW = 6
 MOST_ITEMS = 2**31
+PACKING_DEVICES = ("cpu",)
+
+
+def wants_fixed_shapes(values: Tensor) -> bool:
+    """A CPU gains by dropping unused rows. A GPU would have to stop and say how many are left."""
+    return values.device.type not in PACKING_DEVICES
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,35 @@ class Clicks:
         return self.starts[:, None] + positions.clamp(min=0), positions >= 0
 
 
+@dataclass(frozen=True)
+class Grid(Clicks):
+    """Each session filled up with the padding id, so that N is B times `width`.
+
+    The padding takes the positions and the ages that are left over.
+    """
+
+    is_click: Tensor  # [B, width]
+
+    @classmethod
+    def pack(cls, item_lists: Tensor, lengths: Tensor, limit: int) -> Self:
+        kept, width = lengths.clamp(max=limit), min(item_lists.size(1), limit)
+        places = torch.arange(len(lengths) * width, device=lengths.device).view(-1, width)
+        session, position = places // width, places % width
+        is_click, age = position < kept[:, None], (kept[:, None] - 1 - position) % width
+        items = item_lists.gather(1, (lengths - kept)[:, None] + position) * is_click
+        items, session, position, age = map(torch.flatten, (items, session, position, age))
+        return cls(items, session, position, age, places[:, 0], kept, width, is_click)
+
+    def fold(self, values: Tensor) -> Tensor:
+        """[N, ...] -> [B, width, ...]"""
+        return values.unflatten(0, (-1, self.width))
+
+    def pairs(self, reach: int) -> "EdgeGrid":
+        """An edge from each click to those that come at most `reach` steps later."""
+        square = self.is_click[:, :, None].expand(-1, -1, self.width)
+        return EdgeGrid(square.tril(-1).triu(-reach).float())
+
+
 class Edges(NamedTuple):
     source: Tensor
     target: Tensor
@@ -63,6 +97,32 @@ class Edges(NamedTuple):
         [kept] = keep.nonzero(as_tuple=True)
         return Edges(self.source[kept], self.target[kept])
 
+    def between(self, nodes: Tensor) -> "Edges":
+        """The same edges, with each end moved to its node."""
+        return Edges(nodes[self.source], nodes[self.target])
+
+
+class EdgeGrid(NamedTuple):
+    """The edges of a `Grid`, in which each node has the place of a click."""
+
+    counts: Tensor  # [B, width, width] how many edges lead to each place from each place
+
+    def reversed(self) -> "EdgeGrid":
+        return EdgeGrid(self.counts.mT)
+
+    def where(self, keep: Tensor) -> "EdgeGrid":
+        return EdgeGrid(self.counts * keep)
+
+    def between(self, nodes: Tensor) -> "EdgeGrid":
+        counts, width = self.counts, self.counts.size(1)
+        columns = nodes.view(-1, width) % width
+        cells = (columns[:, :, None] * width + columns[:, None, :]).flatten(1)
+        moved = counts.new_zeros(cells.shape).scatter_add_(1, cells, counts.flatten(1))
+        return EdgeGrid(moved.view_as(counts))
+
+
+AnyEdges = Edges | EdgeGrid
+
 
 class SessionGraph(NamedTuple):
     """The graphs of a batch's sessions, side by side. A node is one item of one session.
@@ -73,13 +133,12 @@ class SessionGraph(NamedTuple):
 
     items: Tensor  # [M]
     node_of_click: Tensor  # [N]
-    edges: Edges
+    edges: AnyEdges
 
     @classmethod
     def of(cls, clicks: Clicks) -> "SessionGraph":
         _, items, nodes = distinct_items(clicks)
-        earlier, later = adjacent_pairs(clicks)
-        return cls(items, nodes, Edges(nodes[earlier], nodes[later]))
+        return cls(items, nodes, adjacent_pairs(clicks).between(nodes))
 
 
 def pair_keys(first: Tensor, second: Tensor) -> Tensor:
@@ -94,8 +153,20 @@ def distinct_pairs(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tenso
 
 
 def distinct_items(clicks: Clicks) -> tuple[Tensor, Tensor, Tensor]:
-    """The M distinct (session, item) pairs as two columns, and which pair each click is [N]."""
+    """The M distinct (session, item) pairs as two columns, and which pair each click is [N].
+
+    In a grid, a pair has the place of its first click, and the other places hold the padding id.
+    """
+    if isinstance(clicks, Grid):
+        first = first_columns(clicks.fold(clicks.items)).flatten()
+        items = clicks.items * (first == clicks.position)
+        return clicks.session, items, clicks.starts[clicks.session] + first
     return distinct_pairs(clicks.session, clicks.items)
+
+
+def first_columns(table: Tensor) -> Tensor:
+    """The column in which each value first occurs in its row."""
+    return (table[:, :, None] == table[:, None, :]).int().argmax(2)
 
 
 def count_up(counts: Tensor, most: int) -> tuple[Tensor, ...]:
@@ -103,33 +174,17 @@ def count_up(counts: Tensor, most: int) -> tuple[Tensor, ...]:
     return (torch.arange(most, device=counts.device) < counts[:, None]).nonzero(as_tuple=True)
 
 
-def adjacent_pairs(clicks: Clicks) -> Edges:
+def adjacent_pairs(clicks: Clicks) -> AnyEdges:
     """An edge from each click to the next one of its session."""
+    if isinstance(clicks, Grid):
+        return clicks.pairs(1)
     [later] = clicks.position.nonzero(as_tuple=True)
     return Edges(later - 1, later)
 
 
-def ordered_pairs(clicks: Clicks) -> Edges:
+def ordered_pairs(clicks: Clicks) -> AnyEdges:
     """An edge from each click to every later one of its session, in order of the later."""
+    if isinstance(clicks, Grid):
+        return clicks.pairs(clicks.width)
     later, earlier_position = count_up(clicks.position, clicks.width)
     return Edges(clicks.starts[clicks.session][later] + earlier_position, later)
-
-
-def repeat_patterns(clicks: Clicks) -> Tensor:
-    """RNMSR eq. 1 and 2 over the last six clicks, as digits: a, b, c, a, c is 12313. [B]"""
-    places, exists = clicks.latest(PATTERN_WINDOW)
-    window = clicks.items[places] * exists
-    first_seen = (window[:, :, None] == window[:, None, :]).int().argmax(2)
-    columns = torch.arange(PATTERN_WINDOW, device=window.device)
-    distinct_so_far = ((first_seen == columns) & exists).cumsum(1)
-    place_values = window.new_tensor([10**power for power in reversed(range(PATTERN_WINDOW))])
-    return (distinct_so_far.gather(1, first_seen) * place_values).sum(1)
-
-
-def all_patterns() -> Tensor:
-    """The 278 values that `repeat_patterns` can take, in rising order."""
-    patterns = ["1"]
-    for pattern in patterns:
-        if len(pattern) < PATTERN_WINDOW:
-            patterns += [f"{pattern}{item}" for item in range(1, int(max(pattern)) + 2)]
-    return torch.tensor([int(pattern) for pattern in patterns])

@@ -30,6 +30,8 @@ def building(name: str) -> Iterator[None]:
     try:
         with redirect_stdout(io.StringIO()):
             yield
+    except torch.OutOfMemoryError:
+        raise
     except (ValueError, LookupError, ArithmeticError, AssertionError, RuntimeError, TypeError) as e:
         cause = " ".join(f"{type(e).__name__} {e}".split())
         raise InputError(f"RecBole's {name} fails with these settings and data: {cause}") from e

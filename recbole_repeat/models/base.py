@@ -10,7 +10,7 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
 
-from recbole_repeat.data.collation import Clicks
+from recbole_repeat.data.collation import Clicks, Grid, wants_fixed_shapes
 from recbole_repeat.data.loaders import as_examples
 from recbole_repeat.models.head import ScoringHead
 from recbole_repeat.settings import kinds
@@ -41,9 +41,9 @@ class ClickModel(SequentialRecommender):
         """The embeddings that a step's softmax reads whole, if it does and we compute it."""
         return None
 
-    def pack(self, interaction: Interaction) -> Clicks:
+    def pack(self, interaction: Interaction, layout: type[Clicks] = Clicks) -> Clicks:
         item_lists, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
-        return Clicks.pack(item_lists, lengths, self.max_seq_length)
+        return layout.pack(item_lists, lengths, self.max_seq_length)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         return self.scores(self.pack(interaction))
@@ -85,6 +85,7 @@ class SessionModel(ClickModel):
     """A model writes `build` and `encode`. One with its own output overrides the next two."""
 
     Settings: ClassVar[type[ModelSettings]] = ModelSettings
+    takes_grid: ClassVar[bool] = False  # True if only the segment operations join its clicks
 
     def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -124,7 +125,9 @@ class SessionModel(ClickModel):
         return self.head.fully_scored_table()
 
     def calculate_loss(self, interaction: Interaction, weights: Tensor | float = 1) -> Tensor:
-        return (weights * self.losses(self.pack(interaction), interaction[self.POS_ITEM_ID])).mean()
+        targets = interaction[self.POS_ITEM_ID]
+        layout = Grid if self.takes_grid and wants_fixed_shapes(targets) else Clicks
+        return (weights * self.losses(self.pack(interaction, layout), targets)).mean()
 
 
 def training_sessions(config: Config, dataset: Any) -> Clicks:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from recbole_repeat.data.collation import distinct_items
-from recbole_repeat.models.head import IMPOSSIBLE, Excluded, ScoringHead
+from recbole_repeat.models.head import Excluded, ScoringHead
+from recbole_repeat.models.precision import IMPOSSIBLE
 from recbole_repeat.models.segments import (
     Part,
     divide,

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_repeat.data.collation import Clicks, Edges, SessionGraph
+from recbole_repeat.data.collation import AnyEdges, Clicks, SessionGraph
 from recbole_repeat.models.base import SessionModel
 from recbole_repeat.models.precision import Linear
 from recbole_repeat.models.recurrent import GRU
@@ -46,7 +46,7 @@ class EmbeddingLayer(nn.Module):
         self.U_zr = Linear(d, 2 * d, bias=False)
         self.U_o = Linear(d, d, bias=False)
 
-    def forward(self, v: Tensor, edges: Edges) -> Tensor:
+    def forward(self, v: Tensor, edges: AnyEdges) -> Tensor:
         outgoing, incoming = self.W_a(v).chunk(2, 1)
         by_hop = []
         for _ in range(self.hops):
@@ -132,6 +132,7 @@ class PEN4Rec(SessionModel):
 
     Settings = PEN4RecSettings
     is_exportable = True
+    takes_grid = True
 
     def build(self, settings: PEN4RecSettings) -> None:
         d, k, variant = settings.embedding_size, settings.k, settings.variant

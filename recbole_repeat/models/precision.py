@@ -8,6 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recbole_repeat.data.collation import wants_fixed_shapes
+
+# Softmax turns this into exactly zero, yet a row with nothing else in it does not become NaN.
+IMPOSSIBLE = -1e30
 FEWEST_ROWS_TO_CAST = 96
 
 
@@ -42,7 +46,7 @@ def for_product(values: Tensor, dtype: torch.dtype, filler: float = 0) -> Tensor
     """Cast, and add up to an eighth more rows of `filler`."""
     values = values.to(dtype)
     extra_rows = -len(values) % (1 << max(len(values).bit_length() - 4, 3))
-    if not extra_rows:
+    if not extra_rows or wants_fixed_shapes(values):
         return values
     return F.pad(values, (0, 0) * (values.dim() - 1) + (0, extra_rows), value=filler)
 

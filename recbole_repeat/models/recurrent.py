@@ -1,16 +1,26 @@
-"""Gated recurrent units over sessions of different lengths, with no padding.
+"""Gated recurrent units over sessions of different lengths.
 
 Shapes: B sessions hold N clicks in all; vectors have d dimensions.
 """
 
+import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from recbole_repeat.data.collation import Clicks
-from recbole_repeat.models.precision import Linear, Multiplier, for_product, product_dtype
+from recbole_repeat.data.collation import Clicks, Grid
+from recbole_repeat.models.precision import (
+    Linear,
+    Multiplier,
+    for_product,
+    full_precision,
+    product_dtype,
+)
 from recbole_repeat.models.segments import inverse, permute
+
+# The weights are rearranged for each call, so they cannot be stored as cuDNN would like.
+warnings.filterwarnings("ignore", "RNN module weights are not part", module=__name__)
 
 
 class GRU(nn.Module):
@@ -29,8 +39,8 @@ class GRU(nn.Module):
     def forward(self, inputs: Tensor, clicks: Clicks, update: Tensor | None = None) -> Tensor:
         """The state after each click. [N, d] and, if given, [N] -> [N, d]"""
         steps = clicks.age if self.backwards else clicks.position
-        if torch.compiler.is_exporting():
-            return self.as_onnx(inputs, clicks, steps, update)
+        if torch.compiler.is_exporting() or isinstance(clicks, Grid):
+            return self.as_standard_gru(inputs, clicks, steps, update)
         # Longest sessions first, so that those still running at a step are a leading slice.
         rank = clicks.lengths.argsort(descending=True, stable=True).argsort()
         sizes = torch.bincount(steps)
@@ -42,33 +52,59 @@ class GRU(nn.Module):
         given = None if update is None else update[order, None]
         return permute(_Recurrence.apply(driven, weight, bias, given, sizes.tolist()), slots)
 
-    def as_onnx(
+    def as_standard_gru(
         self, inputs: Tensor, clicks: Clicks, steps: Tensor, update: Tensor | None
     ) -> Tensor:
-        """The same through ONNX's GRU, whose gates are keep (1 - update), reset and candidate."""
-        d, rows = inputs.size(1), clicks.lengths.size(0)
+        """The same on padded sessions, through the GRU of ONNX or of cuDNN.
+
+        Theirs has a keep gate, which is 1 - update. ONNX puts it first, and cuDNN second.
+        """
+        d, rows, is_onnx = inputs.size(1), clicks.lengths.size(0), torch.compiler.is_exporting()
+
+        def in_order(candidate: Tensor, reset: Tensor, keep: Tensor) -> Tensor:
+            return torch.cat([keep, reset, candidate] if is_onnx else [reset, keep, candidate])
 
         def arrange(part: Tensor) -> Tensor:
             candidate, reset, *own_update = part.split(d)
-            keep = -own_update[0] if own_update else torch.zeros_like(reset)
-            return torch.cat([keep, reset, candidate])
+            return in_order(candidate, reset, -own_update[0] if own_update else 0 * reset)
 
         W, R = arrange(self.from_input.weight), arrange(self.from_state.weight)
-        B = torch.cat([arrange(self.from_input.bias), arrange(self.from_state.bias)])
+        biases = [arrange(self.from_input.bias), arrange(self.from_state.bias)]
+        inputs = full_precision(inputs)
         if update is not None:  # One more input drives the keep gate, and that alone.
-            keep_logits = ((1 - update).log() - update.log()).clamp(-30, 30)
-            inputs = torch.cat([inputs, keep_logits[:, None]], 1)
-            W = torch.cat([W, (torch.arange(3 * d) < d).to(W)[:, None]], 1)
+            inputs = torch.cat([inputs, -update.logit(eps=1e-7)[:, None]], 1)
+            zeros = W.new_zeros(d, 1)
+            W = torch.cat([W, in_order(zeros, zeros, zeros + 1)], 1)
         padded = inputs.new_zeros(clicks.width, rows, inputs.size(1))
         padded[steps, clicks.session] = inputs
-        states = torch.onnx.ops.symbolic(
-            "::GRU",
-            [padded, W[None], R[None], B[None]],
-            {"hidden_size": d, "linear_before_reset": 1},
-            dtype=inputs.dtype,
-            shape=[clicks.width, 1, rows, d],
-        )
-        return states[:, 0][steps, clicks.session]
+        run = _onnx_gru if is_onnx else _torch_gru
+        return run(padded, W, R, biases)[steps, clicks.session]
+
+
+def _onnx_gru(padded: Tensor, W: Tensor, R: Tensor, biases: list[Tensor]) -> Tensor:
+    return torch.onnx.ops.symbolic(
+        "::GRU",
+        [padded, W[None], R[None], torch.cat(biases)[None]],
+        {"hidden_size": R.size(1), "linear_before_reset": 1},
+        dtype=padded.dtype,
+        shape=[padded.size(0), 1, padded.size(1), R.size(1)],
+    )[:, 0]
+
+
+def _torch_gru(padded: Tensor, W: Tensor, R: Tensor, biases: list[Tensor]) -> Tensor:
+    start = padded.new_zeros(1, padded.size(1), R.size(1))
+    with torch.autocast(padded.device.type, enabled=False):  # it would run cuDNN in float16
+        return torch.gru(
+            padded,
+            start,
+            [W, R, *biases],
+            has_biases=True,
+            num_layers=1,
+            dropout=0.0,
+            train=True,
+            bidirectional=False,
+            batch_first=False,
+        )[0]
 
 
 class _Recurrence(torch.autograd.Function):

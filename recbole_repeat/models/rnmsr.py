@@ -10,13 +10,8 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from recbole_repeat.data.collation import (
-    Clicks,
-    adjacent_pairs,
-    all_patterns,
-    ordered_pairs,
-    repeat_patterns,
-)
+from recbole_repeat.data.collation import Clicks, adjacent_pairs, ordered_pairs
+from recbole_repeat.data.patterns import all_patterns, repeat_patterns
 from recbole_repeat.models.base import SessionModel
 from recbole_repeat.models.mixture import Mixture
 from recbole_repeat.models.precision import Linear, full_precision, product_dtype
@@ -121,6 +116,7 @@ class DiscriminateModule(nn.Module):
 class RNMSR(SessionModel):
     Settings: ClassVar[type[RNMSRSettings]] = RNMSRSettings
     is_exportable = True
+    takes_grid = True
     patterns: Tensor
 
     def build(self, settings: RNMSRSettings) -> None:

@@ -14,9 +14,9 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from dataset_atomic import InputError
-from recbole_repeat.data.collation import repeat_patterns
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import EvaluationLoader, field_names
+from recbole_repeat.data.patterns import repeat_patterns
 from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.serving.answers import Recommendations
 from recbole_repeat.serving.compiled import COMPILED_TOP, CompiledModel

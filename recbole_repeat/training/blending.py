@@ -18,6 +18,7 @@ from recbole_repeat.data.loaders import EvaluationLoader
 from recbole_repeat.data.ragged import best_of_each
 from recbole_repeat.models.repeat_blend import Blender, RepeatBlend
 from recbole_repeat.models.segments import group_sum
+from recbole_repeat.training.device import explaining_full_memory
 
 MOST_EXAMPLES = 80_000  # bounds the time and the memory, however large the log
 LARGEST_SHARE, ALWAYS_ALLOWED = 0.05, 20  # of the examples, from one session: it may be a robot's
@@ -51,6 +52,7 @@ class Lessons:
         return own[:, 0], (blended >= own).sum(1)
 
 
+@explaining_full_memory("lower candidates or eval_batch_size")
 def fit_blender(
     model: RepeatBlend, unseen: Examples, config: Config, enable_amp: bool
 ) -> dict[str, Tensor]:

@@ -109,10 +109,10 @@ class Team:
 
     def shared_loss(self, model: ClickModel, device: torch.device) -> Loss:
         """This process's part of a batch's loss. Its backward pass gives the whole gradient."""
-        # Such a table's gradient is dense in the end. Sparse lookups are cheaper to add to it,
+        # Such a table's gradient is dense in the end. A CPU adds sparse lookups to it sooner,
         # but a replica takes their flag to mean that the sum is sparse too.
         if table := model.fully_scored_table():
-            table.sparse = self.size == 1
+            table.sparse = self.size == 1 and device.type == "cpu"
         if self.size == 1:
             return model.calculate_loss
         group = None

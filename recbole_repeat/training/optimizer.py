@@ -5,6 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from recbole_repeat.data.collation import wants_fixed_shapes
+from recbole_repeat.models.segments import group_sum
+
 
 class SparseAdamW(torch.optim.AdamW):
     """AdamW for dense gradients. For a sparse one, a step costs the same in any size of catalogue.
@@ -18,18 +21,17 @@ class SparseAdamW(torch.optim.AdamW):
         for group in self.param_groups:
             for table in group["params"]:
                 if table.grad is not None and table.grad.is_sparse:
-                    self.step_rows(table, table.grad.coalesce(), group)
+                    self.step_rows(table, *used_rows(table.grad), group)
                     table.grad = None
         return super().step(closure)
 
-    def step_rows(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+    def step_rows(self, table: Tensor, rows: Tensor, values: Tensor, group: dict[str, Any]) -> None:
         state = self.state[table]
         if not state:
             state["step"] = table.new_zeros(())
             for name in ("second_moment", "last_step"):
                 state[name] = table.new_zeros(len(table))
         rate, (_, beta) = group["lr"], group["betas"]
-        [rows], values = gradient.indices(), gradient.values()
         step = state["step"].add_(1)
         elapsed = step - state["last_step"][rows]
         state["last_step"][rows] = step
@@ -39,13 +41,30 @@ class SparseAdamW(torch.optim.AdamW):
         state["second_moment"][rows] = moment
         sizes = rate / ((moment / (1 - beta**step)).sqrt() + group["eps"])
         decays = 1 - (1 - rate * group["weight_decay"]) ** elapsed
-        falls = table.index_select(0, rows).mul_(decays[:, None]).addcmul_(values, sizes[:, None])
-        table.index_add_(0, rows, falls.neg_())
+        old = table.index_select(0, rows)
+        falls = (old * decays[:, None]).addcmul_(values, sizes[:, None])
+        table.index_copy_(0, rows, old.sub_(falls))
+
+
+def used_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows of a sparse gradient, and the whole of each. In fixed shapes, a row can recur."""
+    if wants_fixed_shapes(gradient):
+        rows = gradient._indices()[0]
+        return rows, summed(gradient).index_select(0, rows)
+    gradient = gradient.coalesce()
+    return gradient.indices()[0], gradient.values()
+
+
+def summed(gradient: Tensor) -> Tensor:
+    """A sparse gradient's values, with each row once."""
+    if wants_fixed_shapes(gradient):
+        return group_sum(gradient._values(), gradient._indices()[0], len(gradient))
+    return gradient.coalesce().values()
 
 
 def clip_gradients(parameters: list[Tensor], max_norm: float, norm_type: float) -> None:
     """`clip_grad_norm_`, which cannot measure a sparse gradient."""
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
-    values = [each.coalesce().values() if each.is_sparse else each for each in gradients]
+    values = [summed(each) if each.is_sparse else each for each in gradients]
     norm = torch.nn.utils.get_total_norm(values, norm_type)
     torch.nn.utils.clip_grads_with_norm_(parameters, max_norm, norm, foreach=False)

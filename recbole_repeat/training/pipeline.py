@@ -15,6 +15,7 @@ from dataset_atomic import Dataset, InputError, prepare, read_dataset
 from recbole_repeat.data.loaders import EvaluationLoader
 from recbole_repeat.host import inventory
 from recbole_repeat.host.config import IsolatedConfig
+from recbole_repeat.training.device import explaining_full_memory
 from recbole_repeat.training.distributed import ALONE, Team
 from recbole_repeat.training.fitting import Fitting, Progress, examples_of
 from recbole_repeat.training.plan import Plan, model_class
@@ -52,6 +53,7 @@ def load_dataset(plan: Plan) -> Dataset:
     return read_dataset(prepare(plan.dataset, Path(plan.settings["data_path"]), plan.log_options))
 
 
+@explaining_full_memory("lower embedding_size")  # training and scoring name their own settings
 def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None, team: Team) -> dict[str, Any]:
     seconds: dict[str, float] = {}
     config = IsolatedConfig(model_class(plan.model), team.own_settings(plan.settings))

@@ -15,7 +15,14 @@ from recbole_repeat.training.run_folder import FORMAT, SETTINGS, STATE, WEIGHTS,
 
 LOCK = ".lock"
 # What a resumed run may change, since none of it bears on what the model learns.
-FREE_SETTINGS = ("show_progress", "data_path", "checkpoint_dir", "use_gpu", "gpu_id")
+FREE_SETTINGS = (
+    "show_progress",
+    "data_path",
+    "checkpoint_dir",
+    "use_gpu",
+    "gpu_id",
+    "eval_batch_size",
+)
 
 
 @contextmanager

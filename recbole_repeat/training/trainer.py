@@ -21,6 +21,7 @@ from recbole_repeat.models.base import ClickModel, SelfFittingModel
 from recbole_repeat.settings.groups import TrainingSettings
 from recbole_repeat.training.allocator import reuse_freed_memory
 from recbole_repeat.training.collector import RankingCollector
+from recbole_repeat.training.device import explaining_full_memory, has_fast_bfloat16
 from recbole_repeat.training.distributed import ALONE, Loss, Team
 from recbole_repeat.training.optimizer import SparseAdamW, clip_gradients
 from recbole_repeat.training.schedule import Schedule, planned_epochs
@@ -97,6 +98,7 @@ class SessionTrainer(HostedTrainer):
         self.best_valid_result = figures = self.evaluate(valid_data, load_best_model=False)
         return figures[self.valid_metric] if figures else self.best_valid_score, figures
 
+    @explaining_full_memory("lower train_batch_size")
     def train_epoch(self, train_data: TrainingLoader, epoch: int) -> float:
         """Returns the mean loss."""
         self.before_epoch(epoch)
@@ -135,7 +137,8 @@ class SessionTrainer(HostedTrainer):
 
     def evaluate(self, eval_data: Any, *arguments: Any, **options: Any) -> Any:
         """As RecBole's, with plain floats, which JSON and a saved state can hold."""
-        figures = super().evaluate(eval_data, *arguments, **options)
+        with explaining_full_memory(f"set eval_batch_size below {eval_data and eval_data.step}"):
+            figures = super().evaluate(eval_data, *arguments, **options)
         return figures and {name: float(value) for name, value in figures.items()}
 
     def state(self, epoch: int) -> dict[str, Any]:
@@ -149,11 +152,3 @@ class SessionTrainer(HostedTrainer):
             setattr(self, name, value)
         self.model.load_state_dict(state["model"])
         self.optimizer.load_state_dict(state["optimizer"])
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32, so mixed precision needs it in hardware."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -20,6 +20,7 @@ from tests.support import (
     make_model,
     quick_run,
     random_sessions,
+    small_settings,
     stir_blender,
     write_dataset,
     write_small_dataset,
@@ -31,11 +32,6 @@ WAYS = [(name, kind.recipes[0]) for name, kind in ALL_MODELS.items()]
 WAYS += [(name, "paper") for name in (*OUR_MODELS, "SRGNN", "STAMP")]
 WITH_HEAD = [name for name, kind in ALL_MODELS.items() if "tuned" in kind.recipes]
 WRITTEN_HERE = [name for name in WITH_HEAD if name in MODELS]
-
-
-def small_settings(name):
-    own = {"NextItNet": {"block_num": 1}, "BPR": {"passes": 50}, "RepeatBlend": {"candidates": 7}}
-    return {"MAX_ITEM_LIST_LENGTH": 12} | own.get(name, {})
 
 
 @pytest.fixture(params=WAYS, ids="-".join, scope="module")

@@ -5,10 +5,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from recbole_repeat.models import head
+from recbole_repeat.models import softmax
 from recbole_repeat.models.base import Dropout
-from recbole_repeat.models.head import CandidateSampler, ScoringHead
+from recbole_repeat.models.head import ScoringHead
 from recbole_repeat.models.precision import for_product
+from recbole_repeat.models.sampler import CandidateSampler
 from recbole_repeat.settings.groups import HeadSettings
 from tests.models import equations
 from tests.models.agreement import assert_agrees
@@ -22,7 +23,7 @@ def make_head(items, counts, **settings):
 
 @pytest.mark.parametrize("size", [1, 5])
 def test_the_softmax_is_the_same_in_blocks_of_any_size(size, monkeypatch):
-    monkeypatch.setattr(head, "ITEMS_AT_ONCE", size)
+    monkeypatch.setattr(softmax, "ITEMS_AT_ONCE", size)
     assert_agrees(make_model("RNMSR"), equations.rnmsr)
 
 

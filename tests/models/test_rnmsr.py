@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from recbole_repeat.data.collation import Clicks, all_patterns, repeat_patterns
+from recbole_repeat.data.collation import Clicks
+from recbole_repeat.data.patterns import all_patterns, repeat_patterns
 from tests.models import equations
 from tests.models.agreement import assert_agrees
 from tests.support import make_batch, make_model, random_sessions

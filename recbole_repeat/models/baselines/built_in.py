@@ -14,9 +14,10 @@ from recbole_repeat.data.collation import Clicks
 from recbole_repeat.host import inventory
 from recbole_repeat.host.networks import NETWORKS, Network, building
 from recbole_repeat.models.base import ClickModel
-from recbole_repeat.models.head import ScoringHead, cross_entropy
+from recbole_repeat.models.head import ScoringHead
 from recbole_repeat.models.mixture import Mixture
 from recbole_repeat.models.segments import Part
+from recbole_repeat.models.softmax import cross_entropy
 from recbole_repeat.settings.groups import EmbeddingSettings, ModelSettings
 from recbole_repeat.settings.kinds import bad_value, from_text
 

@@ -4,18 +4,23 @@ Shapes: B sessions hold N clicks on M nodes in all; an item has K neighbours in 
 vectors have d dimensions.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from recbole.config import Config
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_repeat.data.collation import Clicks, SessionGraph, distinct_items, distinct_pairs
+from recbole_repeat.data.collation import (
+    Clicks,
+    Edges,
+    SessionGraph,
+    distinct_items,
+    distinct_pairs,
+)
 from recbole_repeat.data.ragged import as_clicks, best_of_each
 from recbole_repeat.models.base import Dropout, SessionModel, training_sessions
-from recbole_repeat.models.head import IMPOSSIBLE
-from recbole_repeat.models.precision import Linear, full_precision
+from recbole_repeat.models.precision import IMPOSSIBLE, Linear, full_precision
 from recbole_repeat.models.segments import attend, group_sum, session_sum, spread
 from recbole_repeat.settings.groups import ModelSettings
 from recbole_repeat.settings.kinds import Share, whole
@@ -103,7 +108,8 @@ class LocalLayer(nn.Module):
 
     def forward(self, e: Tensor, graph: SessionGraph) -> Tensor:
         count = len(e)
-        source, target = graph.edges.where(graph.edges.source != graph.edges.target)
+        edges = cast(Edges, graph.edges)
+        source, target = edges.where(edges.source != edges.target)
         loops = torch.arange(count, device=e.device) * (count + 1)
         by_kind = [loops, (source * count + target).unique(), (target * count + source).unique()]
         keys, edge = torch.cat(by_kind).unique(return_inverse=True)
@@ -160,7 +166,7 @@ class GCEGNN(SessionModel):
 
     def global_vectors(self, items: Tensor, e: Tensor, owners: Tensor, s: Tensor) -> Tensor:
         """With two hops, the first layer also updates the nodes' neighbours. -> [M, d]"""
-        first, *second = self.hops
+        first, *second = cast(list[GlobalLayer], self.hops)
         h, w = e, self.graph.weights[items]
         if second:
             around = self.graph.neighbours[items]

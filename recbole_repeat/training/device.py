@@ -1,0 +1,24 @@
+"""What a device can do, and what to say when it runs out of memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from dataset_atomic import InputError
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so mixed precision needs it in hardware."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+@contextmanager
+def explaining_full_memory(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(f"the GPU ran out of memory: {advice}, or pass --use_gpu=false") from error
