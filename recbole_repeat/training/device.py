@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from dataset_atomic import InputError
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
+def suits_mixed_precision(model: nn.Module, device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so mixed precision needs it in hardware."""
     if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
+        # Autocast runs cuDNN's recurrent layers in float16, in which small gradients vanish.
+        is_recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
+        return torch.cuda.get_device_capability(device) >= (8, 0) and not is_recurrent
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 

@@ -21,7 +21,7 @@ from recbole_repeat.models.base import ClickModel, SelfFittingModel
 from recbole_repeat.settings.groups import TrainingSettings
 from recbole_repeat.training.allocator import reuse_freed_memory
 from recbole_repeat.training.collector import RankingCollector
-from recbole_repeat.training.device import explaining_full_memory, has_fast_bfloat16
+from recbole_repeat.training.device import explaining_full_memory, suits_mixed_precision
 from recbole_repeat.training.distributed import ALONE, Loss, Team
 from recbole_repeat.training.optimizer import SparseAdamW, clip_gradients
 from recbole_repeat.training.schedule import Schedule, planned_epochs
@@ -37,7 +37,7 @@ class SessionTrainer(HostedTrainer):
         self.team = team
         self.eval_collector = RankingCollector(config, team)
         wants_amp = not isinstance(model, SelfFittingModel) and self.settings.enable_amp
-        self.enable_amp = wants_amp and has_fast_bfloat16(self.device)
+        self.enable_amp = wants_amp and suits_mixed_precision(model, self.device)
 
     @cached_property
     def settings(self) -> TrainingSettings:

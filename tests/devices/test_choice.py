@@ -8,9 +8,9 @@ from recbole_repeat.data.examples import Examples
 from recbole_repeat.host.config import choose_device
 from recbole_repeat.models.rnmsr import RNMSR
 from recbole_repeat.training import blending
-from recbole_repeat.training.device import has_fast_bfloat16
+from recbole_repeat.training.device import suits_mixed_precision
 from tests.interruption import SETTINGS, break_run
-from tests.support import quick_run, write_small_dataset
+from tests.support import make_model, quick_run, write_small_dataset
 
 
 def test_gpu_id_counts_among_the_visible_gpus(monkeypatch):
@@ -22,10 +22,15 @@ def test_gpu_id_counts_among_the_visible_gpus(monkeypatch):
         choose_device(True, "2")
 
 
-@pytest.mark.parametrize(("capability", "is_mixed"), [((7, 5), False), ((8, 0), True)])
-def test_only_a_gpu_with_bfloat16_mixes_precision(capability, is_mixed, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "capability", "is_mixed"),
+    [("PEN4Rec", (8, 0), True), ("PEN4Rec", (7, 5), False), ("GRU4Rec", (8, 0), False)],
+)
+def test_a_gpu_mixes_precision_only_where_that_means_bfloat16(
+    name, capability, is_mixed, monkeypatch
+):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    assert has_fast_bfloat16(torch.device("cuda")) == is_mixed
+    assert suits_mixed_precision(make_model(name), torch.device("cuda")) == is_mixed
 
 
 @pytest.mark.parametrize(
