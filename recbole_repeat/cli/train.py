@@ -12,7 +12,7 @@ usage: recbole-repeat train --model=MODEL --dataset=DATASET [--key=value ...]
 Train a model, score it on the test set and write a run folder.
 
   --model             RepeatBlend, RNMSR, PEN4Rec, or a baseline such as SRGNN (docs/baselines.md)
-  --dataset           demo, diginetica, yoochoose1_64, or a folder under --data_path
+  --dataset           demo, diginetica, yoochoose1_64, a folder under --data_path, or a click log
   --recipe            tuned (the default) or paper
   --fit               validate, all or refit: what the final model learns from
   --softmax           sampled or full: how training scores the catalogue

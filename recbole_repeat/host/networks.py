@@ -44,6 +44,8 @@ class Network(SequentialRecommender):
     has_plain_loss: ClassVar[bool] = False
     # Whether it needs item vectors with coordinates near 1, where the head's have length 1.
     wants_large_vectors: ClassVar[bool] = False
+    # Whether it can crash in mixed precision.
+    needs_float32: ClassVar[bool] = False
 
 
 class Trimmed(Network):
@@ -195,6 +197,8 @@ class SINE(Network, stock.SINE):
 class FEARec(Network, stock.FEARec):
     """RecBole's takes quadratic time to find pairs for a contrastive loss that it leaves off."""
 
+    needs_float32 = True  # CUDA has no Fourier transform in bfloat16
+
     def __init__(self, config: Config, dataset: Any) -> None:
         super().__init__(config, SimpleNamespace(num=dataset.num))
 
@@ -240,6 +244,7 @@ class Reranking(Network):
     """RecBole's CPR models crash on a catalogue with fewer items than they rerank."""
 
     gives_session_vectors = False
+    needs_float32 = True
     reranker_CAN_NUM: list[int]
 
     def __init__(self, config: Config, dataset: Any) -> None:

@@ -30,9 +30,13 @@ def block_size(items: Tensor) -> int:
 
 
 def cross_entropy(queries: Tensor, table: nn.Embedding, targets: Tensor) -> Tensor:
-    """`F.cross_entropy` of `queries @ table.weight.T`, in a third of its time on a CPU."""
-    blocks, none = table.weight.split(block_size(table.weight)), targets[:0]
-    totals = log_partition(queries, blocks, queries.new_zeros(len(table.weight)), none, none)
+    """`F.cross_entropy` of `queries @ table.weight.T`, but faster on a CPU."""
+    queries, none = full_precision(queries), targets[:0]
+    blocks = table.weight.split(block_size(table.weight))
+    offsets = queries.new_zeros(table.num_embeddings)
+    # The target's logit is worked out twice, and the two must cancel.
+    with torch.autocast(queries.device.type, enabled=False):
+        totals = log_partition(queries, blocks, offsets, none, none)
     return (totals - (queries * table(targets)).sum(1)).mean()
 
 

@@ -163,7 +163,7 @@ class Recommender:
         model = self.run.model
         assert isinstance(model, RNMSR)
         clicks = model.pack(self._batch(self._padded(sessions)))
-        *_, log_explore = model(clicks)
+        _, log_explore = model.forward(clicks).log_gate()
         chances, patterns = (-log_explore.expm1()).tolist(), repeat_patterns(clicks).tolist()
         for answer, chance, pattern in zip(answers, chances, patterns, strict=True):
             answer.repeat_probability = chance

@@ -11,6 +11,8 @@ from dataset_atomic import InputError
 
 def suits_mixed_precision(model: nn.Module, device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so mixed precision needs it in hardware."""
+    if any(getattr(module, "needs_float32", False) for module in model.modules()):
+        return False
     if device.type == "cuda":
         # Autocast runs cuDNN's recurrent layers in float16, in which small gradients vanish.
         is_recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())

@@ -49,22 +49,26 @@ class SparseAdamW(torch.optim.AdamW):
 def used_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:
     """The rows of a sparse gradient, and the whole of each. In fixed shapes, a row can recur."""
     if wants_fixed_shapes(gradient):
-        rows = gradient._indices()[0]
-        return rows, summed(gradient).index_select(0, rows)
+        rows, slots, sums = summed_in_slots(gradient)
+        return rows, sums.index_select(0, slots)
     gradient = gradient.coalesce()
     return gradient.indices()[0], gradient.values()
 
 
-def summed(gradient: Tensor) -> Tensor:
-    """A sparse gradient's values, with each row once."""
-    if wants_fixed_shapes(gradient):
-        return group_sum(gradient._values(), gradient._indices()[0], len(gradient))
-    return gradient.coalesce().values()
+def each_row_once(gradient: Tensor) -> Tensor:
+    return summed_in_slots(gradient)[2] if wants_fixed_shapes(gradient) else used_rows(gradient)[1]
+
+
+def summed_in_slots(gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each entry's row, the slot that holds that row's sum, and the slots, of which some are 0."""
+    rows = gradient._indices()[0]
+    slots = torch.searchsorted(rows.sort().values, rows)
+    return rows, slots, group_sum(gradient._values(), slots, len(rows))
 
 
 def clip_gradients(parameters: list[Tensor], max_norm: float, norm_type: float) -> None:
     """`clip_grad_norm_`, which cannot measure a sparse gradient."""
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
-    values = [summed(each) if each.is_sparse else each for each in gradients]
+    values = [each_row_once(each) if each.is_sparse else each for each in gradients]
     norm = torch.nn.utils.get_total_norm(values, norm_type)
     torch.nn.utils.clip_grads_with_norm_(parameters, max_norm, norm, foreach=False)

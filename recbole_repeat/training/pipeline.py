@@ -53,7 +53,7 @@ def load_dataset(plan: Plan) -> Dataset:
     return read_dataset(prepare(plan.dataset, Path(plan.settings["data_path"]), plan.log_options))
 
 
-@explaining_full_memory("lower embedding_size")  # training and scoring name their own settings
+@explaining_full_memory("lower embedding_size if the model has one")
 def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None, team: Team) -> dict[str, Any]:
     seconds: dict[str, float] = {}
     config = IsolatedConfig(model_class(plan.model), team.own_settings(plan.settings))

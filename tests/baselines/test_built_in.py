@@ -10,6 +10,8 @@ from torch.testing import assert_close
 
 from recbole_repeat.host import inventory
 from recbole_repeat.host.networks import groups_of_like_length, session_graphs
+from recbole_repeat.models.baselines.built_in import BUILT_IN
+from recbole_repeat.models.softmax import cross_entropy
 from recbole_repeat.training.plan import ALL_MODELS, Plan
 from recbole_repeat.training.trainer import SessionTrainer
 from tests.support import (
@@ -19,6 +21,7 @@ from tests.support import (
     make_config,
     make_model,
     random_sessions,
+    small_settings,
 )
 
 WIDTH = 10
@@ -73,6 +76,19 @@ def test_a_repaired_model_gives_what_recboles_gives_when_there_is_no_padding(nam
     expected = narrow.full_sort_predict(unpadded)
     assert_close(ours.full_sort_predict(padded), expected)
     assert not torch.allclose(theirs.full_sort_predict(padded), expected, atol=1e-3)
+
+
+def test_a_sure_prediction_has_almost_no_loss_in_mixed_precision():
+    table = torch.nn.Embedding.from_pretrained(5.3 * torch.eye(8))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert 0 <= cross_entropy(table.weight, table, torch.arange(8)) + 1e-5 < 1e-4
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_step_runs_with_mixed_precision_asked_for(name):
+    settings = small_settings(name) | {"recipe": "paper", "enable_amp": True}
+    trainer = SessionTrainer(make_config(name, **settings), make_model(name, **settings).train())
+    assert trainer.step(make_batch(SESSIONS), torch.zeros(1)).isfinite()
 
 
 def test_tuned_repeatnet_shares_out_probability_as_recboles_does():

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from recbole_repeat.models.baselines.gce_gnn import GlobalLayer, Links
 from tests.support import AWKWARD_SESSIONS, ITEMS, make_batch, make_model, random_sessions
 
 SESSIONS = AWKWARD_SESSIONS + random_sessions(10) + [[ITEMS, 1]]
@@ -106,3 +107,13 @@ def test_gce_gnn_has_the_gradients_of_its_equations():
     plain = torch.stack([plain_gce_gnn(model, e, session) for session in AWKWARD_SESSIONS])
     fast = model.encode(model.pack(make_batch(AWKWARD_SESSIONS)))
     assert_close(*(torch.autograd.grad(each.square().sum(), weights) for each in (fast, plain)))
+
+
+def test_gcegnn_still_hears_the_session_beside_large_counts_in_mixed_precision():
+    torch.manual_seed(0)
+    layer, vectors, sessions = GlobalLayer(16, 0), torch.randn(4, 16), torch.randn(2, 16)
+    torch.nn.init.normal_(layer.W_1_weight)
+    links = Links(torch.arange(4).expand(2, 4), torch.full((2, 4), 3000.0), torch.arange(2))
+    exact = layer.neighbour_mean(vectors, sessions, links)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_close(layer.neighbour_mean(vectors, sessions, links), exact, atol=0.01, rtol=0)

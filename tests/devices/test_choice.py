@@ -7,6 +7,7 @@ from recbole_repeat import InputError
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.host.config import choose_device
 from recbole_repeat.models.rnmsr import RNMSR
+from recbole_repeat.serving.stored_run import StoredRun
 from recbole_repeat.training import blending
 from recbole_repeat.training.device import suits_mixed_precision
 from tests.interruption import SETTINGS, break_run
@@ -24,7 +25,12 @@ def test_gpu_id_counts_among_the_visible_gpus(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "capability", "is_mixed"),
-    [("PEN4Rec", (8, 0), True), ("PEN4Rec", (7, 5), False), ("GRU4Rec", (8, 0), False)],
+    [
+        ("PEN4Rec", (8, 0), True),
+        ("PEN4Rec", (7, 5), False),
+        ("GRU4Rec", (8, 0), False),
+        ("FEARec", (8, 0), False),
+    ],
 )
 def test_a_gpu_mixes_precision_only_where_that_means_bfloat16(
     name, capability, is_mixed, monkeypatch
@@ -54,4 +60,5 @@ def test_a_run_that_filled_the_gpu_in_scoring_resumes_with_smaller_batches(monke
     full = torch.OutOfMemoryError("CUDA out of memory")
     break_run(monkeypatch, RNMSR, "log_probabilities", 1, full, InputError, fit="all")
     resumed = quick_run(output="run", resume=True, fit="all", eval_batch_size=7, **SETTINGS)
+    assert StoredRun.load("run").plan.settings["eval_batch_size"] == 7
     assert resumed["test"] == quick_run(fit="all", **SETTINGS)["test"]

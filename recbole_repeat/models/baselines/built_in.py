@@ -183,5 +183,7 @@ def adapted(name: str, network: type[Network]) -> type[BuiltIn]:
     return type(name, (BuiltIn,), {"network_class": network, "recipes": recipes})
 
 
-BUILT_IN = {name: adapted(name, network) for name, network in NETWORKS.items()}
-BUILT_IN["RepeatNet"] = RepeatNet
+BUILT_IN = {
+    name: RepeatNet if network is RepeatNet.network_class else adapted(name, network)
+    for name, network in NETWORKS.items()
+}

@@ -89,14 +89,20 @@ class GlobalLayer(nn.Module):
         span = int(w.max()) + 1
         keys = (owners[:, None] * len(h_j) + places) * span + w.long()
         keys, which = keys.unique(return_inverse=True)
-        scores = []
-        for block in keys.split(LINKS_AT_ONCE):
-            pairs = block // span
-            products = s.index_select(0, pairs // len(h_j)) * h_j.index_select(0, pairs % len(h_j))
-            hidden = self.W_1(products) + (block % span).to(s)[:, None] @ self.W_1_weight[None]
-            scores.append(self.q_1(F.leaky_relu_(hidden, SLOPE)))
-        p = full_precision(torch.cat(scores)).take(which).masked_fill(w == 0, IMPOSSIBLE).softmax(1)
+        pairs, counts = keys // span, (keys % span).to(h_j)
+        columns = pairs // len(h_j), pairs % len(h_j), counts
+        blocks = zip(*(column.split(LINKS_AT_ONCE) for column in columns), strict=True)
+        scores = [
+            self.score(s.index_select(0, session), h_j.index_select(0, neighbour), count)
+            for session, neighbour, count in blocks
+        ]
+        p = torch.cat(scores).take(which).masked_fill(w == 0, IMPOSSIBLE).softmax(1)
         return F.embedding_bag(places, h_j, mode="sum", per_sample_weights=p * (w > 0))
+
+    def score(self, s: Tensor, h_j: Tensor, w: Tensor) -> Tensor:
+        hidden = full_precision(self.W_1(s * h_j))
+        with torch.autocast(s.device.type, enabled=False):  # in bfloat16, a large w would drown s
+            return F.leaky_relu_(hidden.addr_(w, self.W_1_weight), SLOPE) @ self.q_1.weight[0]
 
 
 class LocalLayer(nn.Module):
