@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from recbole_repeat import InputError, run
 from recbole_repeat.data.examples import Examples
 from recbole_repeat.data.loaders import TrainingLoader
+from recbole_repeat.models.pen4rec import PEN4Rec
 from recbole_repeat.settings.groups import TrainingSettings
 from recbole_repeat.training.optimizer import SparseAdamW
 from recbole_repeat.training.schedule import Schedule, planned_epochs
@@ -163,3 +164,13 @@ def test_whole_sessions_come_back_from_rows_in_any_order(seed):
     whole = shuffled.whole_sessions()
     found = [part.tolist() for part in whole.items.split(whole.lengths.tolist())]
     assert found == [sessions[number] for number in by_last_row]
+
+
+def test_a_model_whose_loss_only_looks_items_up_trains_with_adam(monkeypatch):
+    def distances(model, clicks, targets):
+        return (model.encode(clicks) - model.embed(targets)).square().sum(1)
+
+    monkeypatch.setattr(PEN4Rec, "losses", distances)
+    write_small_dataset()
+    first, *_, latest = quick_run("PEN4Rec", recipe="paper", fit="all")["train_loss"]
+    assert latest < first

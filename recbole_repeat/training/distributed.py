@@ -17,6 +17,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dataset_atomic import InputError
 from recbole_repeat.models.base import ClickModel, SelfFittingModel
+from recbole_repeat.training.optimizer import make_gradient_dense
 
 T = TypeVar("T")
 Loss = Callable[[Interaction, Tensor], Tensor]
@@ -113,6 +114,8 @@ class Team:
         # but a replica takes their flag to mean that the sum is sparse too.
         if table := model.fully_scored_table():
             table.sparse = self.size == 1 and device.type == "cpu"
+            # A model with a loss of its own may only look rows up.
+            table.weight.register_post_accumulate_grad_hook(make_gradient_dense)
         if self.size == 1:
             return model.calculate_loss
         group = None

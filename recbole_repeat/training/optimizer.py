@@ -66,6 +66,11 @@ def summed_in_slots(gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return rows, slots, group_sum(gradient._values(), slots, len(rows))
 
 
+def make_gradient_dense(table: Tensor) -> None:
+    if table.grad is not None:
+        table.grad = table.grad.to_dense()
+
+
 def clip_gradients(parameters: list[Tensor], max_norm: float, norm_type: float) -> None:
     """`clip_grad_norm_`, which cannot measure a sparse gradient."""
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]

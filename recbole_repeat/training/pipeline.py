@@ -76,6 +76,8 @@ def carry_out(plan: Plan, folder: RunFolder, dataset: Dataset | None, team: Team
 
     trainer, training = Fitting(config, Progress(**state["progress"]), save, team).run(dataset)
     seconds["train"] = perf_counter() - started
+    if team.lead(folder.read_settings) != plan.as_settings():  # as it may be after resuming
+        team.lead(folder.write_settings, plan.as_settings())
     team.lead(folder.write_model, trainer.model, dataset)
     with timed(seconds, "evaluate"):
         test = score(trainer, dataset) if config["score_test"] else None

@@ -41,7 +41,7 @@ def claim(plan: Plan) -> Iterator[RunFolder]:
         check_usable(path, plan.resume)  # another run may have come and gone meanwhile
         if (path / SETTINGS).exists():
             check_unchanged(folder, plan)
-        if not folder.is_finished():  # with any of the free settings that have changed
+        else:
             folder.write_settings(plan.as_settings())
         try:
             yield folder
