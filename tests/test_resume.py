@@ -62,6 +62,7 @@ def test_after_a_full_disk_a_run_ends_as_an_unbroken_one(write, monkeypatch):
 def test_a_live_run_keeps_its_folder_and_a_killed_one_resumes(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     settings = {"epochs": 60, "embedding_size": 16, "fit": "all", "show_progress": False}
+    settings["use_gpu"] = False
     options = [f"--{key}={value}" for key, value in settings.items()]
     command = [sys.executable, RUN_PY, "--model=RNMSR", "--dataset=small", "--output=run", *options]
     with subprocess.Popen(command) as process:
