@@ -150,7 +150,7 @@ class RepeatNet(Network, stock.RepeatNet):
     gives_session_vectors = False
 
     def forward(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
-        gate, repeats, context = self.decode(item_seq, item_seq_len)
+        gate, repeats, context = self.decode(item_seq)
         self.repeat_explore = gate.softmax(1)
         repeat_share, explore_share = self.repeat_explore.chunk(2, 1)
         explore = self.explore_recommendation_decoder
@@ -159,7 +159,7 @@ class RepeatNet(Network, stock.RepeatNet):
         explored = logits.float().scatter(1, seen, -torch.inf).softmax(1)
         return (explore_share * explored).scatter_add(1, item_seq, repeat_share * repeats.exp())
 
-    def decode(self, item_seq: Tensor, item_seq_len: Tensor) -> tuple[Tensor, ...]:
+    def decode(self, item_seq: Tensor) -> tuple[Tensor, ...]:
         """The gate's logits [B, 2], log P(repeat this click) [B, W], and the context [B, 2d]."""
 
         def at_full_width(lists: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:

@@ -134,7 +134,7 @@ class RepeatNet(BuiltIn):
         network.explore_recommendation_decoder.matrix_for_explore = to_session
 
     def mixture(self, head: ScoringHead, clicks: Clicks) -> Mixture:
-        gate, repeats, context = self.network.decode(self.padded(clicks), clicks.lengths)
+        gate, repeats, context = self.network.decode(self.padded(clicks))
         to_session = self.network.explore_recommendation_decoder.matrix_for_explore
         sessions = to_session(context)
         batch = Part.whole(clicks, repeats[clicks.session, clicks.position])
